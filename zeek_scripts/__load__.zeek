@@ -1,0 +1,10 @@
+@load ./main
+@load ./verdicts
+@load ./messages
+@load ./stats
+@load ./outbox
+@load ./shed
+@load ./collect
+@load ./workers
+@load ./launch
+@load ./replay

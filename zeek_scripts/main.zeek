@@ -1,0 +1,105 @@
+##! Scores connections with machine-learning models, in a separate worker process, and
+##! raises the verdicts as notices. This file has the options.
+
+@load base/frameworks/cluster
+@load base/frameworks/notice
+@load base/protocols/conn
+
+module ZeekML;
+
+export {
+	redef enum Notice::Type += {
+		## A host's connections look malicious to the session model.
+		Malicious_Connection,
+		## A host's recent flows look like a scan, a flood or brute force.
+		Abnormal_Traffic,
+		## A worker is gone, or could not be started.
+		Worker_Down,
+		## Connections are being shed unscored.
+		Overloaded,
+		## Zeek discards packets before they can be scored, as with offloaded checksums.
+		Unreadable_Traffic,
+	};
+
+	## Write a row for every connection and window, not only for flagged ones.
+	option log_all = F;
+
+	## The score from which a connection is flagged. If negative, that of the
+	## calibration applies, or else the model's own.
+	option session_threshold = -1.0;
+
+	## The same for windows.
+	option window_threshold = -1.0;
+
+	## Break from this hook to keep a connection from being exported at all.
+	global should_export: hook(c: connection);
+
+	## How many workers Zeek starts; in a cluster, on the manager's machine. With 0,
+	## run them as a service, and set ``listen_port`` and ``credentials``.
+	const workers = 1 &redef;
+
+	## The program that ``pip install`` made. Give its full path if it is not on Zeek's PATH.
+	const command = "zeekml" &redef;
+
+	## For workers that Zeek starts: a folder of models in place of the default ones.
+	const models = "" &redef;
+
+	## For workers that Zeek starts: a file from ``zeekml calibrate``.
+	const calibration = "" &redef;
+
+	## For workers that Zeek starts: an allow-list file.
+	const allow_list = "" &redef;
+
+	## Where workers attach.
+	const listen_addr = 127.0.0.1 &redef;
+
+	## With 0/tcp, any free port.
+	const listen_port = 0/tcp &redef;
+
+	## The folder with the key and certificate that both ends must hold. It is filled
+	## if empty. By default, each run has a temporary one.
+	const credentials = "" &redef;
+
+	## Let payload cross between machines over a cluster backend that does not encrypt.
+	const allow_cleartext = F &redef;
+
+	## How many of a connection's first packets are collected. The shipped models were
+	## trained with the default.
+	const packet_budget = 32 &redef;
+
+	## How long packets are collected before a connection is exported. The shipped models
+	## were trained with the default.
+	const wait = 4secs &redef;
+
+	## The most connections that a live Zeek process holds unscored. Shedding begins at half.
+	const max_backlog = 200000 &redef;
+
+	## The same in bytes.
+	const max_backlog_bytes = 256 * 1024 * 1024 &redef;
+
+	## Workers must be of the same version.
+	const version = "0.1.0";
+}
+
+# Whether this process sees packets.
+const is_sensor = ! Cluster::is_enabled() || Cluster::local_node_type() == Cluster::WORKER;
+
+# Whether this process listens for workers and raises the notices.
+const is_hub = ! Cluster::is_enabled() || Cluster::local_node_type() == Cluster::MANAGER;
+
+function microseconds(t: time): count
+	{
+	return double_to_count(time_to_double(t) * 1e6);
+	}
+
+function from_microseconds(t: count): time
+	{
+	return double_to_time(t / 1e6);
+	}
+
+# Tells the operator that traffic goes unscored, on the terminal and as a notice.
+function alarm(note: Notice::Type, msg: string, identifier: string)
+	{
+	Reporter::warning(fmt("zeekml: %s", msg));
+	NOTICE(Notice::Info($note=note, $msg=msg, $identifier=identifier, $suppress_for=0secs));
+	}

@@ -1,0 +1,49 @@
+##! Under overload, gives up the connections of the noisiest hosts first, so that a flood
+##! cannot hide another attack.
+
+@load ./stats
+
+module ZeekML;
+
+# At half the backlog, a host keeps this many connections per round: enough for a
+# window. The quota falls to nothing as the backlog fills.
+const shed_quota = 256;
+const shed_round = 10secs;
+const overload_notice_interval = 5mins;
+
+# Bounded by the backlog, as only connections that are kept count.
+global kept_this_round: table[addr] of count &default=0;
+global round_began = double_to_time(0);
+global overload_reported = double_to_time(0);
+
+# Call this only once the backlog is half full.
+function should_shed(id: conn_id): bool
+	{
+	local now = network_time();
+
+	if ( now - round_began > shed_round )
+		{
+		round_began = now;
+		clear_table(kept_this_round);
+		}
+
+	local by_count = 1.0 * stats$waiting / max_backlog;
+	local by_bytes = 1.0 * backlog_bytes / max_backlog_bytes;
+	local quota = 2 * shed_quota * ( 1 - ( by_count > by_bytes ? by_count : by_bytes ) );
+	local noisier = kept_this_round[id$orig_h] >= kept_this_round[id$resp_h] ? id$orig_h : id$resp_h;
+
+	if ( kept_this_round[noisier] < quota )
+		{
+		++kept_this_round[id$orig_h];
+		++kept_this_round[id$resp_h];
+		return F;
+		}
+
+	if ( now - overload_reported > overload_notice_interval )
+		{
+		overload_reported = now;
+		alarm(Overloaded, fmt("%d connections await a verdict; shedding those of the noisiest hosts, such as %s", stats$waiting, noisier), Cluster::node);
+		}
+
+	return T;
+	}

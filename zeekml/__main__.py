@@ -1,0 +1,3 @@
+from zeekml.cli import main
+
+raise SystemExit(main())

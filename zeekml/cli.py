@@ -1,0 +1,52 @@
+"""The ``zeekml`` command."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from zeekml import __version__
+from zeekml.errors import ZeekMLError
+from zeekml.output.terminal import printable
+
+COMMANDS = ("scan", "worker", "scripts-path")
+_EXTRAS = {
+    "matplotlib": "analysis",
+    "pandas": "analysis",
+    "scipy": "analysis",
+    "sklearn": "analysis",
+} | dict.fromkeys(("onnx", "onnxscript", "torch"), "train")
+
+
+def main(argv: list[str] | None = None) -> int:
+    # Nothing here multiplies matrices in NumPy, and starting its threads slows every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    parser = argparse.ArgumentParser(prog="zeekml", description="Machine-learning detection for Zeek.")
+    parser.add_argument("--version", action="version", version=f"zeekml {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"zeekml.commands.{name.replace('-', '_')}")
+        about = module.__doc__ or ""
+        subparser = subparsers.add_parser(
+            name,
+            help=about.partition("\n")[0],
+            description=about,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.configure(subparser)
+        subparser.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments)
+    except (ZeekMLError, OSError) as error:
+        print(printable(f"zeekml: {error}"), file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        print(
+            f"zeekml: this command needs {error.name}; install zeekml with its extra: pip install '.[{_EXTRAS[error.name]}]'",
+            file=sys.stderr,
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 1

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from zeekml.policy.settings import Sources
+
+
+def add_engine(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--engine",
+        choices=("auto", "zeek", "builtin"),
+        default=default,
+        help="what tracks the connections; auto takes Zeek if it is on PATH (default: %(default)s)",
+    )
+
+
+def add_models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--models",
+        type=Path,
+        metavar="DIR",
+        help="a folder with session.onnx, window.onnx or both, or 'paper' for the papers' networks",
+    )
+
+
+def add_sources(parser: argparse.ArgumentParser, calibration: bool = True) -> None:
+    add_models(parser)
+    if calibration:
+        parser.add_argument(
+            "--calibration", type=Path, metavar="FILE", help="thresholds from zeekml calibrate"
+        )
+    parser.add_argument(
+        "--allow-list", type=Path, metavar="FILE", help="hosts, subnets, ports and server names never to flag"
+    )
+
+
+def sources(arguments: argparse.Namespace) -> "Sources":
+    from zeekml.policy.settings import Sources
+
+    return Sources(arguments.models, getattr(arguments, "calibration", None), arguments.allow_list)

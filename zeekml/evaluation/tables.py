@@ -1,0 +1,86 @@
+"""Streams the rows of a CSV table as people publish or save it, and finds its labels."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from zeekml.errors import ZeekMLError
+from zeekml.evaluation.labels import BENIGN, category_of
+
+MAX_LINE = 1 << 20
+_LABEL_NAMES = ("attack_cat", "type", "category", "attack", "label")
+"""The most telling first. Where a table has two, the later one is only 0 or 1."""
+
+Row = tuple[int, list[str]]
+"""A line number and its cells."""
+
+
+def rows(path: Path) -> Iterator[Row]:
+    """Plain, gzipped, or the one table in a zip file; with commas, semicolons or tabs. Empty rows are skipped."""
+    number = 0
+    try:
+        with ExitStack() as files:
+            # Published labels hold stray bytes, such as 0x96 for a dash.
+            text = io.TextIOWrapper(_open(path, files), "utf-8-sig", "replace", newline="")
+            lines = iter(lambda: text.readline(MAX_LINE), "")
+            leading = []
+            for line in lines:
+                leading.append(line)
+                if line.strip():
+                    break
+            first = "".join(leading[-1:])
+            if "\0" in first:
+                raise ZeekMLError(f"{path}: not a table in UTF-8; save it as UTF-8 CSV")
+            reader = csv.reader(
+                chain(leading, lines), delimiter=max(",;\t", key=first.count), skipinitialspace=True
+            )
+            for cells in reader:
+                number = reader.line_num
+                if "".join(cells).strip():
+                    yield number, cells
+    except (OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+        where = f", after line {number}" if number else ""
+        raise ZeekMLError(f"{path}{where}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _open(path: Path, files: ExitStack) -> IO[bytes]:
+    if path.suffix.lower() == ".gz":
+        return files.enter_context(gzip.open(path))  # type: ignore[return-value]
+    if path.suffix.lower() != ".zip":
+        return files.enter_context(path.open("rb"))
+    archive = files.enter_context(zipfile.ZipFile(path))
+    tables = [name for name in archive.namelist() if name.lower().endswith(".csv") and "__MACOSX" not in name]
+    if len(tables) != 1:
+        raise ZeekMLError(f"{path} holds {len(tables)} tables; unpack it and name them one by one")
+    return files.enter_context(archive.open(tables[0]))
+
+
+def plain_header(cells: list[str]) -> list[str]:
+    return [cell.strip().lstrip("\ufeff").lower() for cell in cells]
+
+
+def label_reader(path: Path, header: list[str]) -> Callable[[list[str]], str]:
+    """A function from a row to its category: "benign", the attack's name, or "" if the row has no label."""
+    columns = [header.index(name) for name in _LABEL_NAMES if name in header]
+    if not columns:
+        raise ZeekMLError(f"{path}: no column of labels, such as 'label'")
+    known: dict[str, str] = {}
+
+    def read(cells: list[str]) -> str:
+        label = next((cells[column] for column in columns if cells[column].strip()), "")
+        if label not in known:
+            text = re.sub(r"[\ufffd\u2013\x96]|ï¿½", "-", label).strip()
+            known[label] = {"0.0": BENIGN, "false": BENIGN, "1": "attack", "1.0": "attack"}.get(
+                text.lower()
+            ) or category_of(text)
+        return known[label]
+
+    return read

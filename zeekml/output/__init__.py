@@ -1,0 +1,1 @@
+"""Zeek's logs, written and read without Zeek, and the summary of a scan."""

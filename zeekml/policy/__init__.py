@@ -1,0 +1,1 @@
+"""From scores to verdicts: thresholds, the allow-list, evidence per host, and reasons."""

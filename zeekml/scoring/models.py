@@ -1,0 +1,145 @@
+"""Loads, checks and runs models. docs/models.md has the contract that a model file must meet."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from zeekml import bundled
+from zeekml.batch import PACKET_BUDGET
+from zeekml.errors import ModelError
+from zeekml.features.extract import PACKET_FIELDS
+from zeekml.features.flow import NAMES
+from zeekml.features.images import SESSION_SIDE, WINDOW_SIZE, window_images
+from zeekml.features.windows import CONTEXT_FIELDS, Stacked
+from zeekml.scoring.metadata import KEY, KINDS, Metadata
+
+# Rows per run: enough to hide the cost of a call, few enough to stay in the processor's cache.
+_ROWS_PER_RUN = {"session": 64, "window": 4}
+_AS_IS = slice(None)
+
+
+class Scores(NamedTuple):
+    score: np.ndarray
+    label: list[str]
+    rows: np.ndarray | None
+    """A window model may also score each of a window's flows."""
+
+
+class Model:
+    def __init__(self, path: Path, kind: str) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            content = path.read_bytes()
+            self.digest = hashlib.sha256(content).hexdigest()[:16]
+            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
+            self._outputs = [output.name for output in self._session.get_outputs()]
+            described = self._session.get_modelmeta().custom_metadata_map
+            if KEY not in described:
+                raise ValueError(f"it has no '{KEY}' metadata")
+            self.metadata = Metadata.from_json(described[KEY])
+            if self.metadata.kind != kind:
+                raise ValueError(f"it is a {self.metadata.kind} model")
+            self._try_out()
+        # ONNX Runtime's errors have no base class of their own.
+        except Exception as error:
+            reason = " ".join(str(error).split())
+            raise ModelError(f"{path} cannot be used as the {kind} model: {reason}") from error
+
+    def score_sessions(self, inputs: Mapping[str, np.ndarray]) -> Scores:
+        """``inputs`` as from ``Features.session_inputs``."""
+        image = inputs["image"]
+        if isinstance(self._shapes["image"][1], int) or not len(image):
+            return self._collect([self._run(inputs, rows) for rows in self._runs(len(image))])
+        # The model takes images without their blank last rows, so those of like height go together.
+        used = image.view(np.uint32).any(axis=2)
+        heights = (used * np.arange(1, SESSION_SIDE + 1, dtype=np.uint8)).max(axis=1, initial=1)
+        order = np.argsort(heights, kind="stable")
+        runs = [order[rows] for rows in self._runs(len(image))]
+        cropped = [self._run({**inputs, "image": image[:, : heights[rows[-1]]]}, rows) for rows in runs]
+        return self._collect(cropped, np.argsort(order))
+
+    def score_windows(self, windows: Stacked) -> Scores:
+        assert self.metadata.scaler is not None
+        outputs = []
+        for rows in self._runs(len(windows.flow)):
+            image = window_images(self.metadata.scaler(windows.flow[rows]), self._shapes["image"][-1])
+            outputs.append(self._run({"image": image, "context": windows.context[rows]}, _AS_IS))
+        return self._collect(outputs)
+
+    def _runs(self, count: int) -> list[slice]:
+        step = _ROWS_PER_RUN[self.metadata.kind]
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def _run(self, inputs: Mapping[str, np.ndarray], rows: slice | np.ndarray) -> list[np.ndarray]:
+        return self._session.run(self._outputs, {name: inputs[name][rows] for name in self._shapes})
+
+    def _collect(self, runs: list[list[np.ndarray]], order: slice | np.ndarray = _AS_IS) -> Scores:
+        if not runs:
+            return Scores(np.zeros(0), [], None)
+        outputs = {
+            name: np.concatenate(parts)[order] for name, *parts in zip(self._outputs, *runs, strict=True)
+        }
+        score = np.nan_to_num(outputs["score"].astype(np.float64)).round(6)
+        labels = [""] * len(score)
+        if "classes" in outputs:
+            labels = [self.metadata.classes[column] for column in outputs["classes"].argmax(axis=1).tolist()]
+        return Scores(score, labels, outputs.get("rows"))
+
+    def _try_out(self) -> None:
+        """Score three blank inputs, so that a bad model is refused now and not under traffic."""
+        if self.metadata.kind == "session":
+            blank: dict[str, np.ndarray] = {
+                "image": np.zeros((3, SESSION_SIDE, SESSION_SIDE), np.uint8),
+                "packets": np.zeros((3, PACKET_BUDGET, len(PACKET_FIELDS)), np.float32),
+                "flow": np.zeros((3, len(NAMES)), np.float32),
+            }
+        else:
+            width = self._shapes.get("image", [0])[-1]
+            blank = {
+                "image": np.zeros((3, 3, WINDOW_SIZE, width), np.float32),
+                "context": np.ones((3, WINDOW_SIZE, len(CONTEXT_FIELDS)), np.float32),
+            }
+        if "image" not in self._shapes or self._shapes.keys() - blank.keys():
+            raise ValueError(f"its inputs must include 'image' and be among: {', '.join(blank)}")
+        if "score" not in self._outputs:
+            raise ValueError("it has no output named 'score'")
+        shapes = {"score": (3,), "classes": (3, len(self.metadata.classes)), "rows": (3, WINDOW_SIZE)}
+        self._outputs = [name for name in self._outputs if name in shapes]
+        for name, output in zip(self._outputs, self._run(blank, _AS_IS), strict=True):
+            if output.shape != shapes[name] or not ((output >= 0) & (output <= 1)).all():
+                raise ValueError(
+                    f"for 3 inputs, '{name}' must have shape {shapes[name]} and lie between 0 and 1"
+                )
+
+
+@dataclass(frozen=True)
+class Models:
+    session: Model
+    window: Model
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> "Models":
+        return cls(*(Model(path, kind) for kind, path in model_paths(folder).items()))
+
+
+def model_paths(folder: Path | None) -> dict[str, Path]:
+    """``session.onnx`` and ``window.onnx`` of a folder, or of a shipped set such as ``paper``.
+
+    Where the folder has only one, the default model stands in for the other.
+    """
+    if folder is None:
+        folder = bundled.MODELS
+    elif not folder.exists() and len(folder.parts) == 1 and (bundled.MODELS / folder).is_dir():
+        folder = bundled.MODELS / folder
+    own = {kind: path for kind in KINDS if (path := folder / f"{kind}.onnx").exists()}
+    if not own:
+        raise ModelError(f"{folder} is not a folder with a session.onnx or a window.onnx")
+    return {kind: own.get(kind, bundled.MODELS / f"{kind}.onnx") for kind in KINDS}

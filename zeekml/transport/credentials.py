@@ -1,0 +1,48 @@
+"""The key and certificate that Zeek and its workers share.
+
+Both ends present the one certificate and trust no other, so whoever cannot read the key cannot attach.
+"""
+
+import datetime
+import os
+import ssl
+from pathlib import Path
+
+from zeekml.errors import ZeekMLError
+
+KEY, CERTIFICATE = "key.pem", "certificate.pem"
+
+
+def ensure(folder: Path) -> None:
+    """Make credentials in ``folder``, for its owner's eyes only, unless it has some."""
+    if (folder / CERTIFICATE).exists():
+        return
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "zeekml")])
+    # The key is the secret, and is replaced by deleting the folder. An expiry would only blind a sensor.
+    valid = datetime.datetime(2000, 1, 1), datetime.datetime(9999, 12, 31)
+    certificate = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *valid)
+    pem = serialization.Encoding.PEM
+    contents = {
+        KEY: key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
+        CERTIFICATE: certificate.sign(key, hashes.SHA256()).public_bytes(pem),
+    }
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for file_name, content in contents.items():
+        with open(os.open(folder / file_name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+
+
+def client_context(folder: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    try:
+        context.load_verify_locations(folder / CERTIFICATE)
+        context.load_cert_chain(folder / CERTIFICATE, folder / KEY)
+    except OSError as error:
+        raise ZeekMLError(f"{folder}: cannot use {CERTIFICATE} and {KEY}: {error.strerror}") from error
+    return context
