@@ -1,0 +1,1 @@
+"""Makes zeekml's models. Needs the ``train`` extra."""

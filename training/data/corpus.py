@@ -1,0 +1,47 @@
+"""The features of many labelled captures, as the worker would compute them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zeekml.batch import ORIG_WINDOW
+from zeekml.capture.files import Capture
+from zeekml.evaluation.labels import LabelledCapture
+from zeekml.features.extract import extract
+from zeekml.features.flow import COLUMN
+from zeekml.features.windows import flow_rows
+from zeekml.parallel import each
+from zeekml.sensor.builtin import batches
+
+
+@dataclass
+class Extracted:
+    """One capture."""
+
+    capture: LabelledCapture
+    flows: np.ndarray
+    """Every connection that joins the windows, as a ``windows.ROW``."""
+    inputs: dict[str, np.ndarray]
+    """The session model's inputs, for the connections with payload. The columns below go with them."""
+    lengths: np.ndarray
+    hosts: np.ndarray
+    ports: np.ndarray
+    exported: np.ndarray
+
+
+def extract_all(captures: list[LabelledCapture]) -> list[Extracted]:
+    return list(each(_extract, captures, "reading captures"))
+
+
+def _extract(capture: LabelledCapture) -> Extracted:
+    flows, inputs, columns = [], [], []
+    for batch in batches(Capture(capture.path)):
+        features = extract(batch)
+        joins = (batch.duties & ORIG_WINDOW > 0) & (features.flow[:, COLUMN["Tot Fwd Pkts"]] > 0)
+        flows.append(flow_rows(features)[joins])
+        rows = features.scorable()
+        inputs.append(features.session_inputs(rows))
+        hosts = np.array(batch.hosts, "S39").reshape(-1, 2)
+        columns.append((features.payload_length[rows], hosts[rows], batch.ports[rows], batch.exported[rows]))
+    joined = {name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}
+    return Extracted(capture, np.concatenate(flows), joined, *map(np.concatenate, zip(*columns, strict=True)))

@@ -1,0 +1,1 @@
+"""The default models: their data, their training and their cross-validation."""

@@ -1,0 +1,117 @@
+"""Gives each connection of the training captures a label, a doubt about that label, and a weight."""
+
+import ipaddress
+import re
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from training.data.corpus import Extracted
+from training.traffic.corpus import SCENES, SESSIONS
+from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
+from zeekml.features.flow import COLUMN
+from zeekml.policy.service import identify
+
+MAX_PER_CAPTURE = 600
+
+# What an infected or attacked machine does anyway.
+_HOUSEKEEPING_PORTS = (67, 68, 123, 137, 138, 546, 547, 1900, 3702, 5353, 5355)
+_HOUSEKEEPING_NAMES = re.compile(
+    r"(^|\.)(microsoft|windowsupdate|msftncsi|msftconnecttest|windows|live|bing|msn|office|msedge|skype|google"
+    r"|gstatic|googleapis|mozilla|firefox|digicert|verisign|360|qq|baidu|ubuntu)\.(com|net|org|cn)$"
+    r"|^(ocsp|crl|wpad|isatap|_ldap)\b|\.(arpa|local|localdomain|lan)$"
+)
+
+
+@dataclass(frozen=True)
+class SessionSet:
+    """One row per connection."""
+
+    image: np.ndarray
+    packets: np.ndarray
+    flow: np.ndarray
+    length: np.ndarray
+    category: np.ndarray
+    """That of its capture, which is what evaluation goes by."""
+    pure: np.ndarray
+    housekeeping: np.ndarray
+    """Part of an attack capture, but taken as ordinary in training."""
+    service: np.ndarray
+    capture: np.ndarray
+    group: np.ndarray
+    hosts: np.ndarray
+    exported: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.length)
+
+    def take(self, rows: np.ndarray) -> "SessionSet":
+        return SessionSet(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @property
+    def inputs(self) -> dict[str, np.ndarray]:
+        return {"image": self.image, "packets": self.packets, "flow": self.flow}
+
+    @property
+    def attack(self) -> np.ndarray:
+        return (self.category != BENIGN) & ~self.housekeeping
+
+    @property
+    def generated(self) -> np.ndarray:
+        return self.group == SESSIONS
+
+    def weights(self, generated_share: float) -> np.ndarray:
+        """The chance of drawing each row. Large captures and groups count for more, but far less than their size."""
+        weights = _count(self.capture, self.attack) ** np.where(self.attack, -0.85, -0.4)
+        # A mixed capture is a bag with one label. Its HTTP is mostly the attack; the rest mostly is not.
+        weights *= np.where(self.attack & ~self.pure, np.where(self.service == "http", 0.5, 0.1), 1)
+        for columns, power in (((self.group, self.attack), -0.4), ((self.service, self.attack), -0.3)):
+            weights *= _count(*columns, weights=weights) ** power
+        for attack, share in ((True, 0.3), (False, 0.7)):
+            for generated, part in ((True, generated_share), (False, 1 - generated_share)):
+                rows = (self.attack == attack) & (self.generated == generated)
+                weights[rows] *= share * part / max(weights[rows].sum(), 1e-12)
+        return weights / weights.sum()
+
+
+def _count(*columns: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """For each row, how many rows (or how much weight) agree with it in all columns."""
+    key = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values, codes = np.unique(column, return_inverse=True)
+        key = key * len(values) + codes
+    return np.bincount(key, weights)[key].astype(float)
+
+
+def session_set(corpus: list[Extracted], per_capture: int = MAX_PER_CAPTURE) -> SessionSet:
+    """Scans, floods and brute force are left to the window model."""
+    parts = [
+        _rows(number, extracted, per_capture)
+        for number, extracted in enumerate(corpus)
+        if extracted.capture.category not in VOLUME_ATTACKS
+        and extracted.capture.group != SCENES
+        and len(extracted.lengths)
+    ]
+    return SessionSet(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _rows(number: int, extracted: Extracted, limit: int) -> tuple[np.ndarray, ...]:
+    capture, inputs = extracted.capture, extracted.inputs
+    rows = np.sort(np.random.default_rng(number).permutation(len(extracted.lengths))[:limit])
+    services, housekeeping = [], []
+    for row in rows.tolist():
+        protocol, ports = int(inputs["flow"][row, COLUMN["Protocol"]]), tuple(extracted.ports[row].tolist())
+        service = identify(inputs["image"][row].tobytes()[: extracted.lengths[row]], protocol, ports)
+        services.append(service.name or str(protocol))
+        disguised_as_ordinary = capture.pure and service.name == "http"
+        housekeeping.append(
+            ports[1] in _HOUSEKEEPING_PORTS
+            or ipaddress.ip_address(extracted.hosts[row, 1].decode()).is_multicast
+            or bool(_HOUSEKEEPING_NAMES.search(service.server or "") and not disguised_as_ordinary)
+        )
+    return (
+        inputs["image"][rows], inputs["packets"][rows], inputs["flow"][rows], extracted.lengths[rows],
+        np.full(len(rows), capture.category), np.full(len(rows), capture.pure),
+        np.array(housekeeping) & (capture.category != BENIGN), np.array(services), np.full(len(rows), number),
+        np.full(len(rows), capture.group), extracted.hosts[rows], extracted.exported[rows],
+    )  # fmt: skip

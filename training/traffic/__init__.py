@@ -1,0 +1,1 @@
+"""Traffic of the project's own making, written straight to files: for training, tests, examples and benchmarks."""
