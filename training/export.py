@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import nn
 
 from training.loop import Arrays
 from zeekml.errors import ModelError
 from zeekml.scoring.metadata import KEY, Metadata
-from zeekml.scoring.models import Model
+from zeekml.scoring.models import Model, runtime
 
 TOLERANCE = 2e-3
 
@@ -31,9 +30,9 @@ def export(
         warnings.simplefilter("ignore")
         torch.onnx.export(
             network, tuple(tensor[:2] for tensor in tensors), file, input_names=list(samples),  # type: ignore[arg-type]
-            output_names=list(outputs), dynamic_axes=axes, opset_version=18, dynamo=False,
+            output_names=list(outputs), dynamic_axes=axes, opset_version=18, dynamo=False, do_constant_folding=False,
         )  # fmt: skip
-    session = onnxruntime.InferenceSession(file.getvalue(), providers=["CPUExecutionProvider"])
+    session = runtime(file.getvalue())
     with torch.no_grad():
         expected = network(*tensors)
     found = session.run(list(outputs), {given.name: samples[given.name] for given in session.get_inputs()})

@@ -82,7 +82,9 @@ function add_to(lane: Lane, c: connection, s: Collected, duties: count)
 	lane$hosts += id$resp_h;
 	lane$ports += id$orig_p;
 	lane$ports += id$resp_p;
-	lane$connections += vector(id$proto, double_to_count(time_to_double(c$start_time) * 1e6), s$due, duties, |s$frames|, orig$num_pkts, resp$num_pkts, orig$num_bytes_ip, resp$num_bytes_ip);
+	lane$connections += vector(id$proto, double_to_count(time_to_double(
+	    c$start_time) * 1e6), s$due, duties, |s$frames|, orig$num_pkts,
+	    resp$num_pkts, orig$num_bytes_ip, resp$num_bytes_ip);
 	lane$packets += s$packets;
 	lane$frames += s$frames;
 
@@ -98,7 +100,8 @@ function export_connection(c: connection)
 	local s = c$zeekml;
 	local duties = s$duties;
 
-	if ( duties >= FIRST_EXPORT && ( |s$frames| == 0 || ( ! ignore_checksums && /[cC]/ in c$history ) ) )
+	if ( duties >= FIRST_EXPORT
+	    && ( |s$frames| == 0 || ( ! ignore_checksums && /[cC]/ in c$history ) ) )
 		++stats$unreadable;
 
 	# A tunnel's payload is its inner connections, which are exported, or not, by themselves.
@@ -116,7 +119,8 @@ function export_connection(c: connection)
 	else if ( log_all )
 		rowless[c$uid] = c;
 
-	if ( given_up || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() ) )
+	if ( given_up
+	    || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() ) )
 		{
 		if ( duties >= FIRST_EXPORT )
 			--stats$waiting;
@@ -167,7 +171,8 @@ function begin_wait(c: connection): count
 		schedule tick_interval { tick() };
 		}
 
-	return double_to_count(time_to_double(network_time()) * 1e6) + wait_microseconds;
+	return double_to_count(time_to_double(network_time()) * 1e6) +
+	    wait_microseconds;
 	}
 
 event zeek_init()
@@ -202,7 +207,8 @@ event new_connection(c: connection) &priority=-5
 
 	++stats$exported;
 
-	if ( given_up || ( ( 2 * stats$waiting > max_backlog || 2 * backlog_bytes > max_backlog_bytes ) && ! reading_traces() && should_shed(c$id) ) )
+	if ( given_up
+	    || ( ( 2 * stats$waiting > max_backlog || 2 * backlog_bytes > max_backlog_bytes ) && ! reading_traces() && should_shed(c$id) ) )
 		{
 		++stats$shed;
 		return;

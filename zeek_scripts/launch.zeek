@@ -39,11 +39,14 @@ global launch: event();
 function listen(p: port, folder: string): bool
 	{
 	local certificate = folder + "/certificate.pem";
-	local tls = Cluster::WebSocketTLSOptions($cert_file=certificate, $key_file=folder + "/key.pem", $ca_file=certificate, $enable_peer_verification=T);
+	local tls = Cluster::WebSocketTLSOptions($cert_file=certificate,
+	    $key_file=folder + "/key.pem", $ca_file=certificate,
+	    $enable_peer_verification=T);
 
 	credentials_in_use = folder;
 
-	if ( Cluster::listen_websocket(Cluster::WebSocketServerOptions($listen_addr=listen_addr, $listen_port=p, $tls_options=tls)) )
+	if ( Cluster::listen_websocket(Cluster::WebSocketServerOptions(
+	    $listen_addr=listen_addr, $listen_port=p, $tls_options=tls)) )
 		listening_on = p;
 
 	return listening_on == p;
@@ -62,7 +65,8 @@ function fail(why: string)
 		schedule retry_interval { launch() };
 	}
 
-event launcher_said(description: Input::EventDescription, kind: Input::Event, text: string)
+event launcher_said(description: Input::EventDescription, kind: Input::Event,
+    text: string)
 	{
 	local state = launching[description$name];
 	local words = split_string_n(text, / /, F, 2);
@@ -98,10 +102,14 @@ event launch()
 
 	local name = fmt("zeekml-%d-%d", getpid(), ++launches);
 	local p = listening_on != 0/tcp ? listening_on : listen_port;
-	local host = listen_addr == 0.0.0.0 ? 127.0.0.1 : listen_addr == [::] ? [::1] : listen_addr;
-	local line = fmt("%s worker --for-zeek %s --name %s --host %s --port %d", safe_shell_quote(command), version, name, host, p);
+	local host = listen_addr == 0.0.0.0 ? 127.0.0.1 : listen_addr == [::] ? [::1] :
+	    listen_addr;
+	local line = fmt("%s worker --for-zeek %s --name %s --host %s --port %d",
+	    safe_shell_quote(command), version, name, host, p);
 
-	for ( flag, value in table(["credentials"] = listening_on != 0/tcp ? credentials_in_use : credentials, ["models"] = models, ["calibration"] = calibration, ["allow-list"] = allow_list) )
+	for ( flag, value in table(["credentials"] = listening_on != 0/tcp ?
+	    credentials_in_use : credentials, ["models"] = models, [
+	    "calibration"] = calibration, ["allow-list"] = allow_list) )
 		if ( value != "" )
 			line += fmt(" --%s=%s", flag, safe_shell_quote(value));
 
@@ -109,7 +117,10 @@ event launch()
 		line += " --credentials-only";
 
 	launching[name] = Launch();
-	Input::add_event(Input::EventDescription($name=name, $source=line + " </dev/null 2>&1 & |", $reader=Input::READER_RAW, $mode=Input::MANUAL, $fields=Line, $want_record=F, $ev=launcher_said));
+	Input::add_event(Input::EventDescription($name=name,
+	    $source=line + " </dev/null 2>&1 & |", $reader=Input::READER_RAW,
+	    $mode=Input::MANUAL, $fields=Line, $want_record=F,
+	    $ev=launcher_said));
 	}
 
 event Input::end_of_data(name: string, source: string)
@@ -124,11 +135,14 @@ event Input::end_of_data(name: string, source: string)
 	if ( name in heard )
 		add launched[name];
 	else if ( ! state$ready )
-		fail(fmt("the worker did not start (%s). Mend that, or install version %s of the zeekml Python package and put `%s` on Zeek's PATH or in ZeekML::command.", state$said, version, command));
+		fail(fmt("the worker did not start (%s). Mend that, or install version %s of the zeekml Python package and put `%s` on Zeek's PATH or in ZeekML::command.",
+		    state$said, version, command));
 	else if ( listening_on == 0/tcp )
-		fail(fmt("cannot listen on %s; check ZeekML::listen_addr and ZeekML::listen_port.", listen_addr));
+		fail(fmt("cannot listen on %s; check ZeekML::listen_addr and ZeekML::listen_port.",
+		    listen_addr));
 	else if ( workers > 0 )
-		fail(fmt("the worker started but did not attach (%s). Run `zeekml doctor`.", state$said));
+		fail(fmt("the worker started but did not attach (%s). Run `zeekml doctor`.",
+		    state$said));
 	}
 
 event reply(worker: string, r: Reply)

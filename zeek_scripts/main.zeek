@@ -82,10 +82,12 @@ export {
 }
 
 # Whether this process sees packets.
-const is_sensor = ! Cluster::is_enabled() || Cluster::local_node_type() == Cluster::WORKER;
+const is_sensor = ! Cluster::is_enabled()
+    || Cluster::local_node_type() == Cluster::WORKER;
 
 # Whether this process listens for workers and raises the notices.
-const is_hub = ! Cluster::is_enabled() || Cluster::local_node_type() == Cluster::MANAGER;
+const is_hub = ! Cluster::is_enabled()
+    || Cluster::local_node_type() == Cluster::MANAGER;
 
 function microseconds(t: time): count
 	{
@@ -101,5 +103,6 @@ function from_microseconds(t: count): time
 function alarm(note: Notice::Type, msg: string, identifier: string)
 	{
 	Reporter::warning(fmt("zeekml: %s", msg));
-	NOTICE(Notice::Info($note=note, $msg=msg, $identifier=identifier, $suppress_for=0secs));
+	NOTICE(Notice::Info($note=note, $msg=msg, $identifier=identifier,
+	    $suppress_for=0secs));
 	}

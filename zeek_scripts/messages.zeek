@@ -74,7 +74,8 @@ const hub_topic = "zeekml/hub/";
 const roster_topic = "zeekml/roster/";
 
 # Differs from run to run, so that a worker never takes a new batch for one it has answered.
-const own_topic = fmt("zeekml/sensor/%s-%d-%.0f/", Cluster::node, getpid(), time_to_double(current_time()));
+const own_topic = fmt("zeekml/sensor/%s-%d-%.0f/", Cluster::node, getpid(),
+    time_to_double(current_time()));
 
 function worker_topic(name: string): string
 	{

@@ -48,7 +48,7 @@ type Lane: record {
 };
 
 global only_lane = Lane($worker="");
-global lanes: table[string] of Lane = { [""] = only_lane };
+global lanes: table[string] of Lane = {[""] = only_lane};
 
 # Empty while there is only one lane.
 global slots: vector of Lane;
@@ -61,12 +61,15 @@ global outbox_changed: hook();
 
 function send(lane: Lane)
 	{
-	while ( lane$worker != "" && lane$sent < max_in_flight && lane$sent < |lane$unanswered| )
+	while ( lane$worker != ""
+	    && lane$sent < max_in_flight
+	    && lane$sent < |lane$unanswered| )
 		{
 		if ( lane$sent == 0 )
 			lane$progress = current_time();
 
-		Cluster::publish(worker_topic(lane$worker), batch, lane$unanswered[lane$sent]$batch);
+		Cluster::publish(worker_topic(lane$worker), batch,
+		    lane$unanswered[lane$sent]$batch);
 		++lane$sent;
 		}
 
@@ -75,12 +78,18 @@ function send(lane: Lane)
 
 function size_of(b: Batch): count
 	{
-	return |b$frames| + |b$packets| + |b$connections| + |b$hosts| + |b$ports| + |b$uids|;
+	return |b$frames| + |b$packets| + |b$connections| + |b$hosts| + |b$ports| +
+	    |b$uids|;
 	}
 
 function seal(lane: Lane)
 	{
-	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock, $log_all=log_all, $session_threshold=session_threshold, $window_threshold=window_threshold, $uids=join_string_vec(lane$uids, " "), $hosts=cat(lane$hosts), $ports=cat(lane$ports), $connections=cat(lane$connections), $packets=cat(lane$packets), $frames=encode_base64(join_string_vec(lane$frames, "")));
+	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
+	    $log_all=log_all, $session_threshold=session_threshold,
+	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
+	    " "), $hosts=cat(lane$hosts), $ports=cat(lane$ports),
+	    $connections=cat(lane$connections), $packets=cat(lane$packets),
+	    $frames=encode_base64(join_string_vec(lane$frames, "")));
 
 	lane$unanswered += Sealed($batch=b, $counted=lane$counted, $began=lane$began);
 	backlog_bytes += size_of(b);
@@ -109,7 +118,8 @@ function flush()
 
 		if ( |lane$unanswered| == 0 )
 			{
-			if ( now - lane$began >= clock_interval || ( |lane$uids| > 0 && ! reading_traces() ) )
+			if ( now - lane$began >= clock_interval
+			    || ( |lane$uids| > 0 && ! reading_traces() ) )
 				seal(lane);
 			}
 		else if ( now - lane$progress >= resend_after )
@@ -201,7 +211,8 @@ event reply(worker: string, r: Reply)
 		stats$scored += done$counted;
 
 	if ( done$counted > 0 )
-		Telemetry::histogram_observe(latency_histogram, interval_to_double(lane$progress - done$began));
+		Telemetry::histogram_observe(latency_histogram, interval_to_double(
+		    lane$progress - done$began));
 
 	for ( _, connection_verdict in r$connections )
 		log_connection(connection_verdict);

@@ -30,7 +30,11 @@ hook outbox_changed()
 	suspended = hold;
 
 	# Zeek does not end by itself once it listens.
-	if ( capture_done && ! ending && ( longest == 0 || given_up ) && is_hub && ! exit_only_after_terminate )
+	if ( capture_done
+	    && ! ending
+	    && ( longest == 0 || given_up )
+	    && is_hub
+	    && ! exit_only_after_terminate )
 		ending = terminate();
 	}
 

@@ -29,8 +29,10 @@ function should_shed(id: conn_id): bool
 
 	local by_count = 1.0 * stats$waiting / max_backlog;
 	local by_bytes = 1.0 * backlog_bytes / max_backlog_bytes;
-	local quota = 2 * shed_quota * ( 1 - ( by_count > by_bytes ? by_count : by_bytes ) );
-	local noisier = kept_this_round[id$orig_h] >= kept_this_round[id$resp_h] ? id$orig_h : id$resp_h;
+	local quota = 2 * shed_quota * ( 1 - ( by_count > by_bytes ? by_count :
+	    by_bytes ) );
+	local noisier = kept_this_round[id$orig_h] >= kept_this_round[id$resp_h] ?
+	    id$orig_h : id$resp_h;
 
 	if ( kept_this_round[noisier] < quota )
 		{
@@ -42,7 +44,8 @@ function should_shed(id: conn_id): bool
 	if ( now - overload_reported > overload_notice_interval )
 		{
 		overload_reported = now;
-		alarm(Overloaded, fmt("%d connections await a verdict; shedding those of the noisiest hosts, such as %s", stats$waiting, noisier), Cluster::node);
+		alarm(Overloaded, fmt("%d connections await a verdict; shedding those of the noisiest hosts, such as %s",
+		    stats$waiting, noisier), Cluster::node);
 		}
 
 	return T;

@@ -41,25 +41,38 @@ const unreadable_share = 0.05;
 global last_row = Stats();
 global unreadable_reported = F;
 
-global connection_counters = Telemetry::register_counter_family(Telemetry::MetricOpts($prefix="zeekml", $name="connections", $unit="", $help_text="Connections by what became of them", $label_names=vector("state")));
+global connection_counters = Telemetry::register_counter_family(
+    Telemetry::MetricOpts($prefix="zeekml", $name="connections", $unit="",
+    $help_text="Connections by what became of them", $label_names=vector(
+    "state")));
 
-global backlog_gauges = Telemetry::register_gauge_family(Telemetry::MetricOpts($prefix="zeekml", $name="backlog", $unit="", $help_text="What awaits a verdict", $label_names=vector("unit")));
+global backlog_gauges = Telemetry::register_gauge_family(Telemetry::MetricOpts(
+    $prefix="zeekml", $name="backlog", $unit="",
+    $help_text="What awaits a verdict", $label_names=vector("unit")));
 
-global latency_histogram = Telemetry::histogram_with(Telemetry::register_histogram_family(Telemetry::MetricOpts($prefix="zeekml", $name="latency", $unit="seconds", $help_text="From the export of a batch's first connection to its verdicts", $bounds=vector(0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0))));
+global latency_histogram = Telemetry::histogram_with(
+    Telemetry::register_histogram_family(Telemetry::MetricOpts($prefix="zeekml",
+    $name="latency", $unit="seconds",
+    $help_text="From the export of a batch's first connection to its verdicts",
+    $bounds=vector(0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0))));
 
 hook Telemetry::sync()
 	{
 	if ( ! is_sensor )
 		return;
 
-	for ( state, total in table(["exported"] = stats$exported, ["scored"] = stats$scored, ["shed"] = stats$shed, ["unreadable"] = stats$unreadable) )
+	for ( state, total in table(["exported"] = stats$exported, ["scored"] =
+	    stats$scored, ["shed"] = stats$shed, ["unreadable"] =
+	    stats$unreadable) )
 		Telemetry::counter_family_set(connection_counters, vector(state), total);
 
-	Telemetry::gauge_family_set(backlog_gauges, vector("connections"), stats$waiting);
+	Telemetry::gauge_family_set(backlog_gauges, vector("connections"),
+	    stats$waiting);
 	Telemetry::gauge_family_set(backlog_gauges, vector("bytes"), backlog_bytes);
 	}
 
-event flow_weird(name: string, src: addr, dst: addr, addl: string, source: string)
+event flow_weird(name: string, src: addr, dst: addr, addl: string,
+    source: string)
 	{
 	if ( name == "bad_IP_checksum" )
 		bad_ip_checksums = T;
@@ -76,13 +89,16 @@ function report_unreadable()
 	local unreadable = stats$unreadable - last_row$unreadable;
 	local exported = stats$exported - last_row$exported;
 
-	if ( unreadable_reported || ! ( bad_ip_checksums || unreadable > unreadable_share * exported ) )
+	if ( unreadable_reported
+	    || ! ( bad_ip_checksums || unreadable > unreadable_share * exported ) )
 		return;
 
 	unreadable_reported = T;
-	local what = bad_ip_checksums ? "packets with bad IP checksums" : fmt("packets of %d in %d connections", unreadable, exported);
+	local what = bad_ip_checksums ? "packets with bad IP checksums" : fmt(
+	    "packets of %d in %d connections", unreadable, exported);
 	local why = ignore_checksums ? "Their headers are cut short or malformed." : "If checksums are offloaded, run Zeek with -C or redef ignore_checksums=T.";
-	alarm(Unreadable_Traffic, fmt("Zeek discarded %s, so they went unscored. %s", what, why), Cluster::node);
+	alarm(Unreadable_Traffic, fmt("Zeek discarded %s, so they went unscored. %s",
+	    what, why), Cluster::node);
 	}
 
 function write_stats()
@@ -105,7 +121,8 @@ event stats_due()
 
 event zeek_init() &priority=5
 	{
-	Log::create_stream(STATS_LOG, Log::Stream($columns=Stats, $path="zeekml_stats", $policy=log_policy_stats));
+	Log::create_stream(STATS_LOG, Log::Stream($columns=Stats, $path="zeekml_stats",
+	    $policy=log_policy_stats));
 
 	if ( is_sensor && reading_live_traffic() )
 		schedule stats_interval { stats_due() };
@@ -117,7 +134,9 @@ event zeek_done()
 		return;
 
 	if ( stats$waiting > 0 )
-		Reporter::warning(fmt("zeekml: %d connections were still waiting for a verdict", stats$waiting));
+		Reporter::warning(fmt(
+		    "zeekml: %d connections were still waiting for a verdict",
+		    stats$waiting));
 
 	write_stats();
 	}

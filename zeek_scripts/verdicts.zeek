@@ -5,7 +5,10 @@
 module ZeekML;
 
 export {
-	redef enum Log::ID += { LOG, WINDOW_LOG };
+	redef enum Log::ID += {
+		LOG,
+		WINDOW_LOG
+	};
 
 	global log_policy: Log::PolicyHook;
 	global log_policy_window: Log::PolicyHook;
@@ -101,7 +104,12 @@ type Incident: record {
 	connection: ConnectionVerdict &optional;
 };
 
-const transports: table[count] of transport_proto = { [6] = tcp, [17] = udp, [1] = icmp, [58] = icmp } &default=unknown_transport;
+const transports: table[count] of transport_proto = {
+	[6] = tcp,
+	[17] = udp,
+	[1] = icmp,
+	[58] = icmp
+} &default=unknown_transport;
 
 const max_incidents = 100000;
 
@@ -111,19 +119,27 @@ global reported_by: table[string, string] of string &write_expire=1hr;
 
 event zeek_init() &priority=5
 	{
-	Log::create_stream(LOG, Log::Stream($columns=Info, $ev=log_zeekml, $path="zeekml", $policy=log_policy));
-	Log::create_stream(WINDOW_LOG, Log::Stream($columns=WindowInfo, $ev=log_zeekml_window, $path="zeekml_window", $policy=log_policy_window));
+	Log::create_stream(LOG, Log::Stream($columns=Info, $ev=log_zeekml,
+	    $path="zeekml", $policy=log_policy));
+	Log::create_stream(WINDOW_LOG, Log::Stream($columns=WindowInfo,
+	    $ev=log_zeekml_window, $path="zeekml_window",
+	    $policy=log_policy_window));
 	}
 
 function id_of(v: ConnectionVerdict): conn_id
 	{
 	local proto = transports[v$ip_proto];
-	return conn_id($orig_h=v$orig_h, $orig_p=count_to_port(v$orig_p, proto), $resp_h=v$resp_h, $resp_p=count_to_port(v$resp_p, proto), $proto=v$ip_proto);
+	return conn_id($orig_h=v$orig_h, $orig_p=count_to_port(v$orig_p, proto),
+	    $resp_h=v$resp_h, $resp_p=count_to_port(v$resp_p, proto),
+	    $proto=v$ip_proto);
 	}
 
 function log_connection(v: ConnectionVerdict)
 	{
-	local info = Info($ts=from_microseconds(v$ts), $uid=v$uid, $id=id_of(v), $proto=transports[v$ip_proto], $flagged=v$flagged, $orig_pkts=v$orig_pkts, $resp_pkts=v$resp_pkts, $orig_ip_bytes=v$orig_ip_bytes, $resp_ip_bytes=v$resp_ip_bytes);
+	local info = Info($ts=from_microseconds(v$ts), $uid=v$uid, $id=id_of(v),
+	    $proto=transports[v$ip_proto], $flagged=v$flagged,
+	    $orig_pkts=v$orig_pkts, $resp_pkts=v$resp_pkts,
+	    $orig_ip_bytes=v$orig_ip_bytes, $resp_ip_bytes=v$resp_ip_bytes);
 
 	if ( v?$score )
 		info$score = v$score;
@@ -141,7 +157,9 @@ function log_connection(v: ConnectionVerdict)
 
 function log_window(v: WindowVerdict)
 	{
-	local info = WindowInfo($ts=from_microseconds(v$ts), $host=v$host, $side=v$side, $score=v$score, $flagged=v$flagged, $first_ts=from_microseconds(v$first_ts), $flows=v$flows);
+	local info = WindowInfo($ts=from_microseconds(v$ts), $host=v$host,
+	    $side=v$side, $score=v$score, $flagged=v$flagged,
+	    $first_ts=from_microseconds(v$first_ts), $flows=v$flows);
 
 	if ( v?$label )
 		info$label = v$label;
@@ -163,7 +181,10 @@ event ZeekML::incident(worker: string, i: Incident)
 	reported_by[i$note, i$key] = worker;
 
 	# Zeek's suppression runs on the time of arrival, which would make replays differ.
-	local n = Notice::Info($note=i?$connection ? Malicious_Connection : Abnormal_Traffic, $ts=from_microseconds(i$ts), $msg=i$msg, $sub=i$sub, $n=i$connections, $identifier=i$key, $suppress_for=0secs);
+	local n = Notice::Info(
+	    $note=i?$connection ? Malicious_Connection : Abnormal_Traffic,
+	    $ts=from_microseconds(i$ts), $msg=i$msg, $sub=i$sub,
+	    $n=i$connections, $identifier=i$key, $suppress_for=0secs);
 
 	if ( i?$src )
 		n$src = i$src;
@@ -176,7 +197,8 @@ event ZeekML::incident(worker: string, i: Incident)
 		n$id = id_of(i$connection);
 @ifdef ( CommunityID::Notice::enabled )
 		if ( CommunityID::Notice::enabled )
-			n$community_id = community_id_v1(n$id, CommunityID::seed, CommunityID::do_base64);
+			n$community_id = community_id_v1(n$id, CommunityID::seed,
+			    CommunityID::do_base64);
 @endif
 		}
 

@@ -13,11 +13,17 @@ global attached: table[string] of string;
 # When each working worker was last heard from.
 global heard: table[string] of time;
 
-global worker_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(Telemetry::MetricOpts($prefix="zeekml", $name="workers", $unit="", $help_text="Workers that are attached and answering")));
+global worker_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(
+    Telemetry::MetricOpts($prefix="zeekml", $name="workers", $unit="",
+    $help_text="Workers that are attached and answering")));
 
-global drift_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(Telemetry::MetricOpts($prefix="zeekml", $name="score_drift", $unit="", $help_text="Distance of recent scores from those at calibration, from 0 to 1")));
+global drift_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(
+    Telemetry::MetricOpts($prefix="zeekml", $name="score_drift", $unit="", $help_text="Distance of recent scores from those at calibration, from 0 to 1")));
 
-global allow_counters = Telemetry::register_counter_family(Telemetry::MetricOpts($prefix="zeekml", $name="allow_list_hits", $unit="", $help_text="Verdicts that an allow-list rule overruled", $label_names=vector("rule")));
+global allow_counters = Telemetry::register_counter_family(
+    Telemetry::MetricOpts($prefix="zeekml", $name="allow_list_hits", $unit="",
+    $help_text="Verdicts that an allow-list rule overruled",
+    $label_names=vector("rule")));
 
 # A worker's connection has closed.
 global worker_lost: hook(name: string);
@@ -45,7 +51,9 @@ function drop_worker(name: string, why: string)
 	delete heard[name];
 	announce();
 	absence_known = T;
-	alarm(Worker_Down, fmt("worker %s %s; %s", name, why, |heard| > 0 ? "the others take over" : "connections wait for the next one"), name);
+	alarm(Worker_Down, fmt("worker %s %s; %s", name, why, |heard| > 0 ?
+	    "the others take over" : "connections wait for the next one"),
+	    name);
 	}
 
 event status(s: Status)
@@ -57,7 +65,8 @@ event status(s: Status)
 		Reporter::warning(fmt("zeekml: %s", message));
 
 	for ( _, allowed in s$allowed )
-		Telemetry::counter_family_inc(allow_counters, vector(allowed$rule), allowed$hits);
+		Telemetry::counter_family_inc(allow_counters, vector(allowed$rule),
+		    allowed$hits);
 
 	if ( s?$drift )
 		Telemetry::gauge_set(drift_gauge, s$drift);
@@ -72,14 +81,16 @@ event status(s: Status)
 		}
 	}
 
-event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo, subscriptions: string_vec)
+event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo,
+    subscriptions: string_vec)
 	{
 	for ( _, topic in subscriptions )
 		if ( topic == /zeekml\/worker\/[^\/]+\// )
 			attached[endpoint$id] = split_string(topic, /\//)[2];
 	}
 
-event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo, code: count, reason: string)
+event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo,
+    code: count, reason: string)
 	{
 	if ( endpoint$id !in attached || zeek_is_terminating() )
 		return;
@@ -122,7 +133,8 @@ function link_is_safe(): bool
 	if ( ! Cluster::is_enabled() || allow_cleartext )
 		return T;
 
-	if ( Cluster::backend == Cluster::CLUSTER_BACKEND_BROKER && ! Broker::disable_ssl )
+	if ( Cluster::backend == Cluster::CLUSTER_BACKEND_BROKER
+	    && ! Broker::disable_ssl )
 		return T;
 
 	# Batches pass through the manager, and on ZeroMQ through whichever node runs the proxy.
@@ -137,12 +149,15 @@ function link_is_safe(): bool
 
 event zeek_init()
 	{
-	if ( is_hub && ! reading_traces() && ( reading_live_traffic() || ! is_sensor ) )
+	if ( is_hub
+	    && ! reading_traces()
+	    && ( reading_live_traffic() || ! is_sensor ) )
 		schedule 1sec { check_workers() };
 
 	if ( is_sensor && ! link_is_safe() )
 		{
 		given_up = T;
-		alarm(Worker_Down, "nothing is exported, as payload would cross between machines unencrypted. Use the Broker backend with TLS or, on a link that is safe, redef ZeekML::allow_cleartext=T.", Cluster::node);
+		alarm(Worker_Down, "nothing is exported, as payload would cross between machines unencrypted. Use the Broker backend with TLS or, on a link that is safe, redef ZeekML::allow_cleartext=T.",
+		    Cluster::node);
 		}
 	}

@@ -9,13 +9,13 @@ from zeekml import __version__
 from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import printable
 
-COMMANDS = ("scan", "worker", "scripts-path")
+COMMANDS = ("scan", "worker", "scripts-path", "report", "evaluate", "calibrate", "train", "doctor")
 _EXTRAS = {
     "matplotlib": "analysis",
     "pandas": "analysis",
     "scipy": "analysis",
     "sklearn": "analysis",
-} | dict.fromkeys(("onnx", "onnxscript", "torch"), "train")
+} | dict.fromkeys(("lightgbm", "onnx", "torch"), "train")
 
 
 def main(argv: list[str] | None = None) -> int:

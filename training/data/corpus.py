@@ -28,6 +28,15 @@ class Extracted:
     ports: np.ndarray
     exported: np.ndarray
 
+    def part(self, start: float, stop: float) -> "Extracted":
+        """The connections between those fractions of the capture."""
+
+        def cut(rows: np.ndarray) -> np.ndarray:
+            return rows[round(start * len(rows)) : round(stop * len(rows))]
+
+        inputs = {name: cut(value) for name, value in self.inputs.items()}
+        return Extracted(self.capture, cut(self.flows), inputs, *map(cut, (self.lengths, self.hosts, self.ports, self.exported)))
+
 
 def extract_all(captures: list[LabelledCapture]) -> list[Extracted]:
     return list(each(_extract, captures, "reading captures"))

@@ -13,6 +13,7 @@ from zeekml.features.flow import COLUMN
 from zeekml.policy.service import identify
 
 MAX_PER_CAPTURE = 600
+FOLDS = 4
 
 # What an infected or attacked machine does anyway.
 _HOUSEKEEPING_PORTS = (67, 68, 123, 137, 138, 546, 547, 1900, 3702, 5353, 5355)
@@ -59,6 +60,11 @@ class SessionSet:
     @property
     def generated(self) -> np.ndarray:
         return self.group == SESSIONS
+
+    def benign_weights(self) -> np.ndarray:
+        """For false-positive rates: no group counts as more than 1,500 connections, and other rows count nothing."""
+        benign = (self.category == BENIGN) & ~self.generated
+        return benign * np.minimum(1, 1500 / _count(self.group, benign))
 
     def weights(self, generated_share: float) -> np.ndarray:
         """The chance of drawing each row. Large captures and groups count for more, but far less than their size."""
@@ -115,3 +121,19 @@ def _rows(number: int, extracted: Extracted, limit: int) -> tuple[np.ndarray, ..
         np.array(housekeeping) & (capture.category != BENIGN), np.array(services), np.full(len(rows), number),
         np.full(len(rows), capture.group), extracted.hosts[rows], extracted.exported[rows],
     )  # fmt: skip
+
+
+def folds(data: SessionSet) -> np.ndarray:
+    """Each row's fold: whole groups, spread so that folds have like shares of benign rows and of attack captures.
+
+    Generated rows are in no fold, so they are always trained on and never scored.
+    """
+    groups, group_of = np.unique(data.group, return_inverse=True)
+    real, benign = ~data.generated, data.category == BENIGN
+    attack_captures = (real & ~benign) / _count(data.capture) * np.where(data.pure, 1, 0.3)
+    sizes = np.array([np.bincount(group_of, part) / max(part.sum(), 1) for part in (real & benign, attack_captures)]).T
+    load, fold_of = np.zeros((FOLDS, 2)), np.zeros(len(groups), int)
+    for group in np.argsort(-sizes.sum(1), kind="stable"):
+        fold_of[group] = np.argmin(load @ sizes[group])
+        load[fold_of[group]] += sizes[group]
+    return np.where(real, fold_of[group_of], -1)

@@ -11,7 +11,7 @@ from training.traffic.corpus import SCENES, SESSIONS
 from zeekml.batch import SECOND
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.features.flow import COLUMN
-from zeekml.features.images import WINDOW_SIZE, mirrored
+from zeekml.features.images import WINDOW_SIZE, WINDOW_STRIDE, mirrored
 from zeekml.features.windows import SLOW_FLOWS, SOURCE, TARGET, Stacked, Window, stack
 
 _FEWEST_ABNORMAL = 20
@@ -34,22 +34,20 @@ def streams(corpus: list[Extracted]) -> list[Stream]:
         capture, flows = extracted.capture, extracted.flows
         if capture.group == SESSIONS:
             continue
+        fewest = 4 if capture.category == BENIGN and capture.group != SCENES else SLOW_FLOWS
         for side in (SOURCE, TARGET):
-            for host in (
-                np.unique(flows["hosts"][:, side]) if capture.category == BENIGN else _busiest(flows, side)
-            ):
-                rows = flows[flows["hosts"][:, side] == host]
-                category = _category(extracted, host.decode(), side, rows)
-                if category and len(rows) >= (
-                    SLOW_FLOWS if category != BENIGN or capture.group == SCENES else 4
-                ):
+            order = np.argsort(flows["hosts"][:, side], kind="stable")
+            hosts, firsts, counts = np.unique(flows["hosts"][order, side], return_index=True, return_counts=True)
+            for index in np.flatnonzero(counts >= fewest):
+                rows = flows[order[firsts[index] : firsts[index] + counts[index]]]
+                if category := _category(extracted, hosts[index].decode(), side, rows):
                     found.append(Stream(rows, side, category, capture.group))
     return found
 
 
-def _busiest(flows: np.ndarray, side: int) -> np.ndarray:
-    hosts, counts = np.unique(flows["hosts"][:, side], return_counts=True)
-    return hosts[counts >= SLOW_FLOWS]
+def windows_of(stream: Stream) -> list[Window]:
+    starts = range(0, len(stream.rows) - SLOW_FLOWS + 1, WINDOW_STRIDE)
+    return [Window(0, "", stream.side, stream.rows[start : start + WINDOW_SIZE]) for start in starts]
 
 
 def _category(extracted: Extracted, host: str, side: int, rows: np.ndarray) -> str | None:

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from training.nets.mobilenet import HS, SMALL, Bottleneck, SqueezeExcite, Stage, Unit, classifier, divisible
+from zeekml.features.images import SESSION_SIDE
+
+COLOURS = 8
 
 
 class CoordinateAttention(nn.Module):
@@ -54,7 +56,10 @@ class MultiScale(nn.Module):
 
 
 class CaMobileNet(nn.Module):
-    """Takes 28 x 28 bytes. With attention and multi-scale blocks off it is plain MobileNetV3-Small."""
+    """Takes 28 x 28 bytes. With attention and multi-scale blocks off it is plain MobileNetV3-Small.
+
+    ``embedding`` is not in the paper: it gives each byte value a learnt colour in place of its grey.
+    """
 
     def __init__(
         self,
@@ -63,11 +68,15 @@ class CaMobileNet(nn.Module):
         multi_scale: bool = True,
         width: float = 0.25,
         resolution: float = 4 / 7,
+        embedding: bool = False,
     ) -> None:
         super().__init__()
-        self.side = round(224 * resolution)
+        side = round(224 * resolution)
+        self.source: Tensor
+        self.register_buffer("source", torch.arange(side) * SESSION_SIDE // side, persistent=False)
+        self.colours = nn.Embedding(256, COLOURS) if embedding else None
         channels = divisible(16 * width)
-        layers: list[nn.Module] = [Unit(1, channels, 3, 2, HS)]
+        layers: list[nn.Module] = [Unit(COLOURS if embedding else 1, channels, 3, 2, HS)]
         for full in SMALL:
             stage = full._replace(expanded=divisible(full.expanded * width), out=divisible(full.out * width))
             if multi_scale and stage.stride == 2:
@@ -81,5 +90,6 @@ class CaMobileNet(nn.Module):
         self.head = classifier(divisible(576 * width), 1024, classes, 0.2)
 
     def forward(self, image: Tensor) -> Tensor:
-        grey = functional.interpolate((image[:, None].float() - 128) / 128, (self.side, self.side))
-        return self.head(self.features(grey).mean((2, 3)))
+        pixels = self.colours(image.long()) if self.colours else image[..., None].float() / 128 - 1
+        enlarged = pixels[:, self.source][:, :, self.source].permute(0, 3, 1, 2)
+        return self.head(self.features(enlarged).mean((2, 3)))

@@ -5,7 +5,6 @@ Training runs this same graph, so the trees see in production exactly what they 
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import numpy_helper
 
 from training.loop import Arrays
@@ -13,6 +12,7 @@ from zeekml.batch import PACKET_BUDGET
 from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE
+from zeekml.scoring.models import runtime
 
 HEAD_BYTES, PACKETS = 64, 16
 FIXED = HEAD_BYTES + 255 + 2 * PACKETS + 4
@@ -122,9 +122,7 @@ def graph(strings: np.ndarray) -> onnx.ModelProto:
 
 
 def traits(inputs: Arrays, strings: np.ndarray) -> np.ndarray:
-    session = onnxruntime.InferenceSession(
-        graph(strings).SerializeToString(), providers=["CPUExecutionProvider"]
-    )
+    session = runtime(graph(strings).SerializeToString())
     result = np.empty((len(inputs["image"]), FIXED + len(strings)), np.float32)
     for at in range(0, len(result), 256):
         result[at : at + 256] = session.run(

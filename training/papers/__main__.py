@@ -85,6 +85,8 @@ def _parser() -> argparse.ArgumentParser:
     second.add_argument(
         "--schedule", choices=("constant", "cosine"), default="constant", help="of the learning rate"
     )
+    second.add_argument("--embedding", action="store_true", help="not in the paper: learnt colours in place of grey")
+    second.add_argument("--scramble", action="store_true", help="not in the paper: renew ciphertext in each batch")
     second.add_argument("--width", type=float, default=0.25, help="factor")
     second.add_argument("--resolution", type=float, default=4 / 7, help="factor, of 224")
     return parser
@@ -137,6 +139,8 @@ def _session(arguments: argparse.Namespace) -> None:
         arguments.out,
         arguments.width,
         arguments.resolution,
+        arguments.embedding,
+        arguments.scramble,
     )
     results.run_all(experiment.entries(), arguments.only, arguments.out)
 

@@ -15,6 +15,7 @@ from training.export import export
 from training.nets.baselines import AttentiveGru, Cnn1d, CnnLstm
 from training.nets.ca_mobilenet import CaMobileNet
 from training.papers import results
+from training.papers.augment import looks_random, scrambled
 from training.papers.results import Result
 from zeekml.batch import SESSION_BYTES
 from zeekml.evaluation.labels import BENIGN
@@ -48,13 +49,6 @@ class _Score(nn.Module):
         return logits.softmax(1)[:, self.attacks].sum(1).clamp(max=1), logits[:, self.attacks].softmax(1)
 
 
-def looks_random(images: np.ndarray) -> np.ndarray:
-    """Whether each payload has nearly as many different bytes as ciphertext of its length would."""
-    payloads = [image.tobytes().rstrip(b"\0") for image in images]
-    lengths, distinct = np.array([(len(payload), len(set(payload))) for payload in payloads]).reshape(-1, 2).T
-    return (lengths >= 16) & (distinct >= 0.9 * 256 * (1 - (255 / 256) ** lengths))
-
-
 @dataclass(frozen=True)
 class Experiment:
     classes: list[str]
@@ -65,10 +59,12 @@ class Experiment:
     out: Path
     width: float
     resolution: float
+    embedding: bool
+    scramble: bool
 
     def entries(self) -> dict[str, Callable[[], Result]]:
         classes = len(self.classes)
-        mobile = partial(CaMobileNet, classes, width=self.width, resolution=self.resolution)
+        mobile = partial(CaMobileNet, classes, width=self.width, resolution=self.resolution, embedding=self.embedding)
         nets: dict[str, Callable[[], nn.Module]] = {
             "mobilenetv3-small": partial(mobile, False, False),
             "attention": partial(mobile, True, False),
@@ -87,9 +83,11 @@ class Experiment:
         torch.manual_seed(self.plan.seed)
         net, (images, labels), (test, truth) = make(), self.train, self.test
 
+        scramble = looks_random(images) & self.scramble
+
         def draw(rng: np.random.Generator, size: int) -> loop.Arrays:
             rows = rng.integers(len(labels), size=size)
-            return {"x": images[rows], "y": labels[rows]}
+            return {"x": scrambled(images[rows], scramble[rows], rng), "y": labels[rows]}
 
         loop.fit(
             net,

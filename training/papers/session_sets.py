@@ -1,6 +1,5 @@
 """Labelled images for the session paper's experiments: images, the name of each one's class, and which are held out."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from training.data import class_folders
 from training.data.cache import cached
 from training.data.corpus import extract_all
-from training.defaults.session_data import session_set
+from training.defaults.session_data import folds, session_set
 from zeekml.evaluation.labels import BENIGN, labelled_captures
 from zeekml.features.images import session_images
 
@@ -25,12 +24,12 @@ def from_classes(source: Path, fine: bool, with_headers: bool) -> Labelled:
 
 
 def from_captures(manifest: Path, out: Path) -> Labelled:
-    """The train split, weighted as for the default model. A fifth of its groups is held out."""
+    """The train split, weighted as for the default model. A quarter of its groups is held out."""
 
     def prepare() -> Labelled:
         data = session_set(extract_all(labelled_captures(manifest, "train")))
         data = data.take(np.flatnonzero(data.pure | (data.service == "http") | ~data.attack))
-        held = np.array([zlib.crc32(group.encode()) % 5 == 0 for group in data.group.tolist()])
+        held = folds(data) == 0
         kept = np.flatnonzero(~held)
         drawn = np.random.default_rng(0).choice(kept, len(kept), p=data.take(kept).weights(0))
         rows = np.concatenate([np.sort(drawn), np.flatnonzero(held)])

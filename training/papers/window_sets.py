@@ -15,6 +15,7 @@ from training.defaults.window_data import Composer, Stream, streams
 from training.traffic.corpus import SCENES, generate
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation.labels import BENIGN, labelled_captures
+from zeekml.features.flow import COLUMN
 from zeekml.features.images import WINDOW_SIZE, WINDOW_STRIDE, mirrored
 
 DrawWindows = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
@@ -35,8 +36,8 @@ def from_captures(manifest: Path, out: Path) -> WindowSets:
         train = labelled_captures(manifest, "train") + generate(out / "generated")
         return [streams(extract_all(captures)) for captures in (train, labelled_captures(manifest, "test"))]
 
-    def draw_from(pool: list[Stream], mix: bool) -> DrawWindows:
-        composer = Composer(pool, mix)
+    def draw_from(pool: list[Stream]) -> DrawWindows:
+        composer = Composer(pool, mix=False)
 
         def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
             composed = composer.draw(rng, count)
@@ -45,13 +46,15 @@ def from_captures(manifest: Path, out: Path) -> WindowSets:
         return draw
 
     train, test = cached(out / "streams.gz", prepare)
+    # This network sees no times and no hosts, so to it a dead service or a stream of logs is a flood.
+    train = [s for s in train if (s.group, s.category) != (SCENES, BENIGN) or s.rows["flow"][:, COLUMN["TotLen Bwd Pkts"]].any()]
     attack_groups = sorted({stream.group for stream in train if stream.category != BENIGN} - {SCENES})
     other_groups = {stream.group for stream in train} - {SCENES, *attack_groups}
     held = {*attack_groups[::5], *(group for group in other_groups if zlib.crc32(group.encode()) % 5 == 0)}
     return WindowSets(
-        draw_from([stream for stream in train if stream.group not in held], True),
-        draw_from([stream for stream in train if stream.group in held], False),
-        draw_from(test, False),
+        draw_from([stream for stream in train if stream.group not in held]),
+        draw_from([stream for stream in train if stream.group in held]),
+        draw_from(test),
     )
 
 

@@ -376,6 +376,27 @@ def dead_service(rng: Random, count: int) -> list[Packet]:
     return packets
 
 
+def peer_to_peer(rng: Random, count: int) -> list[Packet]:
+    """Many peers, each on a port of its own, and many of them gone."""
+    alive, own_port, stack = rng.uniform(0.05, 0.7), rng.randint(1025, 65535), Stack.random(rng)
+    over_tcp, sizes, packets = rng.choice((0, 0.2, 0.7)), [rng.randint(18, 140) for _ in range(4)], []
+    for now in _times(rng, count, -0.5, 2.8):
+        peer = text.address(rng), rng.choice((6881, 51413, *[rng.randint(1025, 65535)] * 8))
+        turns = [(0, bytes(rng.choice(sizes))), (1, bytes(rng.randint(20, 500)))]
+        if rng.random() < over_tcp:
+            whole = conversation(now, (ATTACKER, text.ephemeral_port(rng)), peer, turns, Route(rng.uniform(0.02, 0.4), stacks=(stack, stack)))
+        else:
+            whole = exchange(now, (ATTACKER, own_port), peer, turns, rng.uniform(0.02, 0.4))
+        packets += whole if rng.random() < alive else whole[:1]
+    return packets
+
+
+def questions_only(rng: Random, count: int) -> list[Packet]:
+    """DNS as a sensor sees it when the answers take another way."""
+    clients = [ATTACKER] + [text.address(rng) for _ in range(rng.choice((0, 30)))]
+    return [ordinary.name_lookup(rng).packets(rng, now, rng.choice(clients), VICTIM)[0] for now in _times(rng, count, -0.5, 2.2)]
+
+
 SCENES: dict[str, tuple[Scene, ...]] = {
     "scan": (tcp_scan, tcp_scan, tcp_scan, tcp_scan, udp_scan, ping_sweep),
     "dos": (
@@ -390,13 +411,5 @@ SCENES: dict[str, tuple[Scene, ...]] = {
         held_connections,
     ),
     "bruteforce": (password_guessing,),
-    "benign": (
-        busy_server,
-        busy_server,
-        busy_server,
-        busy_client,
-        busy_client,
-        one_way_service,
-        dead_service,
-    ),
+    "benign": (*[busy_server] * 6, *[busy_client] * 4, *[one_way_service, dead_service, peer_to_peer] * 2, questions_only),
 }

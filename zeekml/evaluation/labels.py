@@ -70,6 +70,14 @@ def labelled_captures(
     return captures
 
 
+def ordinary_unless_labelled(source: Path) -> list[LabelledCapture]:
+    """A manifest, or a folder with a category's subfolder, gives its labels. Anything else is benign."""
+    subfolders = [category_of(path.name) for path in source.glob("*") if path.is_dir()]
+    if source.suffix.lower() in (".csv", ".tsv") or set(subfolders) & {*CATEGORIES, *_OTHER_ATTACK}:
+        return labelled_captures(source)
+    return [LabelledCapture(path, BENIGN, str(path)) for path in find_captures([source])]
+
+
 def _from_folders(folder: Path) -> list[LabelledCapture]:
     if not folder.is_dir():
         raise ZeekMLError(f"{folder}: no such folder")

@@ -40,10 +40,11 @@ class Finding:
         refused = ~silent & (flow[:, COLUMN["RST Flag Cnt"]] > 0) & (flow[:, COLUMN["TotLen Bwd Pkts"]] == 0)
         if silent.all():
             outcome = "none answered"
-        elif not (silent | refused).any():
-            outcome = "all answered"
+        elif refused.all():
+            outcome = "all reset"
         else:
-            outcome = f"{silent.sum()} unanswered and {refused.sum()} reset"
+            counts = {"unanswered": silent.sum(), "reset": refused.sum()}
+            outcome = " and ".join(f"{count} {what}" for what, count in counts.items() if count) or "all answered"
         took = f"{seconds:,.0f}" if seconds >= 10 else f"{seconds:.2f}"
         return f"{len(rows)} connections{origin} to {where} in {took} s, {outcome}"
 

@@ -30,15 +30,20 @@ class Scores(NamedTuple):
     """A window model may also score each of a window's flows."""
 
 
+def runtime(content: bytes) -> onnxruntime.InferenceSession:
+    """A session on the calling thread alone. More workers use more cores better than more threads do."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
 class Model:
     def __init__(self, path: Path, kind: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
         try:
             content = path.read_bytes()
             self.digest = hashlib.sha256(content).hexdigest()[:16]
-            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            self._session = runtime(content)
             self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
             self._outputs = [output.name for output in self._session.get_outputs()]
             described = self._session.get_modelmeta().custom_metadata_map

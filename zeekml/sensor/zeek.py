@@ -45,6 +45,7 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
             "listen_port": f"{endpoint.port}/tcp",
             "credentials": folder,
             "log_all": "T" if pipeline.settings.log_all else "F",
+            **{f"{kind}_threshold": f"{value:f}" for kind, value in pipeline.settings.overrides.items()},
         }
         # -D fixes the seeds, so that uids are the same in every run.
         command = ["zeek", "-CDr", "-", str(bundled.SCRIPTS / "zeekml")]

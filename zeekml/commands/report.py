@@ -1,0 +1,42 @@
+"""Write one self-contained HTML file from a scan's or a sensor's logs.
+
+Folders are searched at any depth, for tab-separated and JSON logs, rotated and gzipped ones included.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from zeekml.commands import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("logs", nargs="+", type=Path, metavar="LOGS", help="folders of logs, or single logs")
+    parser.add_argument("--out", type=Path, default=Path("report.html"), metavar="FILE", help="default: %(default)s")
+    parser.add_argument(
+        "--capture", type=Path, action="append", default=[], help="a capture or folder that the logs came from; the report then holds images and payload"
+    )
+    options.add_models(parser)
+    parser.epilog = "example: zeekml report out --capture examples/office.pcap --out report.html"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from zeekml.capture.find import find_captures
+    from zeekml.errors import ZeekMLError
+    from zeekml.policy.settings import Sources
+    from zeekml.report.gather import gather
+    from zeekml.report.page import page
+    from zeekml.report.pictures import add_pictures
+
+    if arguments.out.suffix.lower() not in (".html", ".htm"):
+        raise ZeekMLError(f"--out names the report's file, which ends in .html, unlike {arguments.out}")
+    gathered = gather(arguments.logs)
+    if arguments.capture:
+        add_pictures(gathered.notices, find_captures(arguments.capture), Sources(arguments.models).load())
+        if missing := sum(not notice.pictures for notice in gathered.notices):
+            print(f"zeekml: warning: {missing:,} incidents have no picture: not in the capture, or over the limit", file=sys.stderr)
+    title = ", ".join(path.resolve().name for path in arguments.logs[:3]).encode(errors="replace").decode()
+    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    arguments.out.write_text(page(gathered, title), "utf-8", newline="")
+    print(f"wrote {arguments.out}: {len(gathered.notices):,} incidents, {len(gathered.hosts):,} hosts")
+    return 0

@@ -1,0 +1,1 @@
+"""One self-contained HTML file, from logs and optionally their capture."""
