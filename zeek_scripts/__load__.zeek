@@ -5,6 +5,7 @@
 @load ./outbox
 @load ./shed
 @load ./collect
+@load ./fragments
 @load ./workers
 @load ./launch
 @load ./replay

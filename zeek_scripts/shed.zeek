@@ -11,8 +11,13 @@ const shed_quota = 256;
 const shed_round = 10secs;
 const overload_notice_interval = 5mins;
 
-# Bounded by the backlog, as only connections that are kept count.
-global kept_this_round: table[addr] of count &default=0;
+# Only an originator's first few connections count against their responder. So a flood from
+# many addresses makes its victim noisy, but one from a few does not shut others out.
+const first_few = 4;
+
+# Connections kept this round, so the backlog bounds both.
+global kept_from: table[addr] of count &default=0;
+global kept_to: table[addr] of count &default=0;
 global round_began = double_to_time(0);
 global overload_reported = double_to_time(0);
 
@@ -24,20 +29,21 @@ function should_shed(id: conn_id): bool
 	if ( now - round_began > shed_round )
 		{
 		round_began = now;
-		clear_table(kept_this_round);
+		clear_table(kept_from);
+		clear_table(kept_to);
 		}
 
 	local by_count = 1.0 * stats$waiting / max_backlog;
 	local by_bytes = 1.0 * backlog_bytes / max_backlog_bytes;
 	local quota = 2 * shed_quota * ( 1 - ( by_count > by_bytes ? by_count :
 	    by_bytes ) );
-	local noisier = kept_this_round[id$orig_h] >= kept_this_round[id$resp_h] ?
-	    id$orig_h : id$resp_h;
+	local noisier = kept_from[id$orig_h] >= quota ? id$orig_h : id$resp_h;
 
-	if ( kept_this_round[noisier] < quota )
+	if ( kept_from[id$orig_h] < quota && kept_to[id$resp_h] < quota )
 		{
-		++kept_this_round[id$orig_h];
-		++kept_this_round[id$resp_h];
+		if ( ++kept_from[id$orig_h] <= first_few )
+			++kept_to[id$resp_h];
+
 		return F;
 		}
 

@@ -15,7 +15,7 @@ _SERVER = re.compile(rb"(?<=\nServer: )[^\r\n]*")
 _DATE = re.compile(rb"[A-Z][a-z]{2}, \d\d[ -][A-Z][a-z]{2}[ -]\d{4} \d\d:\d\d:\d\d GMT")
 _LANGUAGE = re.compile(rb"(?<=\nAccept-Language: )[a-zA-Z-]+")
 _ADDRESS = re.compile(r"[\d.]+|.*:.*")
-AGENT_SWAPS = 0.4
+AGENT_SWAPS = 0.6
 
 
 def disguised(images: np.ndarray, lengths: np.ndarray, seed: int) -> np.ndarray:

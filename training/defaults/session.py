@@ -15,14 +15,14 @@ from zeekml.evaluation.labels import PAYLOAD_ATTACKS
 from zeekml.scoring.metadata import Metadata
 from zeekml.scoring.models import runtime
 
-TREES = 150
+TREES = 200
 TUNING_TREES = 40
-DRAWS = 60_000
+DRAWS = 40_000
 STRINGS = 1500
 GENERATED_SHARE = 0.1
 GROWTH = {
-    "objective": "binary", "learning_rate": 0.12, "num_leaves": 24, "max_bin": 31, "feature_fraction": 0.15,
-    "min_data_in_leaf": 30, "lambda_l2": 20, "deterministic": True, "force_col_wise": True, "verbose": -1,
+    "objective": "binary", "learning_rate": 0.09, "num_leaves": 40, "max_bin": 31, "feature_fraction": 0.1,
+    "min_data_in_leaf": 15, "lambda_l2": 5, "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
 
 

@@ -69,8 +69,9 @@ class SessionSet:
     def weights(self, generated_share: float) -> np.ndarray:
         """The chance of drawing each row. Large captures and groups count for more, but far less than their size."""
         weights = _count(self.capture, self.attack) ** np.where(self.attack, -0.85, -0.4)
-        # A mixed capture is a bag with one label. Its HTTP is mostly the attack; the rest mostly is not.
-        weights *= np.where(self.attack & ~self.pure, np.where(self.service == "http", 0.5, 0.1), 1)
+        # A mixed capture is a bag with one label. The services that attacks use are likely to be the attack.
+        likely = np.where(self.category == "lateral", np.isin(self.service, ("smb", "dce_rpc")), self.service == "http")
+        weights *= np.where(self.attack & ~self.pure, np.where(likely, 0.5, 0.1), 1)
         for columns, power in (((self.group, self.attack), -0.4), ((self.service, self.attack), -0.3)):
             weights *= _count(*columns, weights=weights) ** power
         for attack, share in ((True, 0.3), (False, 0.7)):

@@ -1,6 +1,7 @@
 """Cross-validation over groups of the train split: it chooses the thresholds, and gives the model cards' figures."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -41,30 +42,35 @@ class SessionResults:
         capture = np.unique(data.capture[rows], return_inverse=True)[1]
         return float((np.bincount(capture, above[rows]) / np.bincount(capture)).mean())
 
-    def notices(self, threshold: float) -> tuple[float, float]:
-        """False notices per 10,000 benign connections, and the share of attack captures with a notice."""
+    def notices(self, threshold: float) -> tuple[float, float, float]:
+        """False notices per 10,000 benign connections, with and without the worst group, and the share of
+        attack captures with a notice."""
         data, weights = self.data, self.data.benign_weights()
         flagged = np.flatnonzero((self.scores >= threshold) & ~data.generated)
-        false = noticed = 0.0
+        false: dict[str, float] = defaultdict(float)
+        noticed = 0
         for rows in np.split(flagged, np.flatnonzero(np.diff(data.capture[flagged])) + 1):
             columns = data.exported[rows], *data.hosts[rows].T, self.scores[rows]
             if count := session_notices(zip(*(column.tolist() for column in columns), strict=True), threshold):
-                false += count * weights[rows[0]]
+                false[data.group[rows[0]]] += 1e4 * count * weights[rows[0]] / weights.sum()
                 noticed += data.category[rows[0]] != BENIGN
         attacks = len(np.unique(data.capture[(data.category != BENIGN) & ~data.generated]))
-        return float(1e4 * false / weights.sum()), float(noticed / attacks)
+        return float(sum(false.values())), float(sum(sorted(false.values())[:-1])), float(noticed / attacks)
 
     def threshold(self) -> float:
-        """The lowest that keeps to the budget of false notices."""
+        """The lowest that keeps to the budget of false notices without the worst group.
+
+        One network unlike all others is for ``zeekml calibrate``, and should not blind everyone else.
+        """
         candidates = np.round(1 / (1 + np.exp(-np.arange(-1, 9, 0.1))), 4).tolist()
-        return next((c for c in candidates if self.notices(c)[0] <= FALSE_NOTICES_PER_10K), candidates[-1])
+        return next((c for c in candidates if self.notices(c)[1] <= FALSE_NOTICES_PER_10K), candidates[-1])
 
     def figures(self) -> Figures:
         threshold = self.threshold()
-        false, noticed = self.notices(threshold)
+        false, without_worst, noticed = self.notices(threshold)
         recalls = {f"recall at {rate:.1%}": self.recall(rate) for rate in (0.001, 0.003, 0.01)}
         flagged = np.average(self.scores >= threshold, weights=self.data.benign_weights())
-        return recalls | {"threshold": threshold, "benign flagged": float(flagged), "false notices per 10,000": false, "captures noticed": noticed}
+        return recalls | {"threshold": threshold, "benign flagged": float(flagged), "false notices per 10,000": false, "without the worst group": without_worst, "captures noticed": noticed}
 
 
 def window_figures(pool: list[Stream], scaler: Scaler, plan: loop.Plan, threshold: float) -> Figures:

@@ -135,6 +135,21 @@ def system_service(rng: Random) -> Session:
     return Session(80, [(0, request(rng, client, host, target)), (1, response(rng, body, kind))])
 
 
+def telemetry(rng: Random) -> Session:
+    """Devices and apps that call home with opaque data, through HTTP libraries of their own."""
+    host, port = site(rng) if rng.random() < 0.7 else (text.private_address(rng), rng.randint(1025, 50000))
+    agent = rng.choice((f"{text.words(rng, 1, 2, '').title()}/{rng.randrange(9)}.{rng.randrange(30)}", f"Dalvik/2.1.0 (Linux; U; Android {rng.randint(5, 14)})", "Linux/3.4 UPnP/1.0"))
+    extras = ("User-Agent: {agent}", "Accept: */*", "Connection: close", "Accept-Encoding: gzip", f"Authorization: Basic {text.encoded(rng, 8, 20)}")
+    template = ["Host: {host}", *rng.sample(extras, rng.randint(0, 3))]
+    opaque = rng.choice((quote_plus(text.encoded(rng, 20, 250)), text.hexadecimal(rng, 12, 120)))
+    target = f"/{text.words(rng, 1, 3, '/')}{rng.choice(('', '', '.cgi', '.xml'))}"
+    tag = rng.choice(text.WORDS)
+    body = rng.choice((b"", b"", form(rng, opaque).encode(), f'<?xml version="1.0"?><{tag}>{opaque[:30]}</{tag}>'.encode()))
+    asked = request(rng, (agent, template), host, target if body else f"{target}?{form(rng, opaque)}", body)
+    answer = rng.choice((b"", b"ok", b'{"code":0}', text.encoded(rng, 10, 200).encode()))
+    return Session(port, [(0, asked), (1, response(rng, answer, rng.choice(("text/plain", "application/json", "text/html"))))])
+
+
 def name_lookup(rng: Random) -> Session:
     name = text.host_name(rng)
     if rng.random() < 0.2:
@@ -167,6 +182,8 @@ GENERATORS: tuple[Generator, ...] = (
     browsing,
     api_call,
     system_service,
+    telemetry,
+    telemetry,
     name_lookup,
     name_lookup,
     ping,

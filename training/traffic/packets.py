@@ -17,7 +17,7 @@ Turn = tuple[int, bytes]
 """Who speaks, 0 for the client and 1 for the server, and what."""
 
 
-def _checksum(data: bytes) -> bytes:
+def checksum(data: bytes) -> bytes:
     return (-int.from_bytes(data + bytes(len(data) % 2), "big") % 0xFFFF or 0xFFFF).to_bytes(2, "big")
 
 
@@ -27,11 +27,11 @@ def datagram(source: str, destination: str, protocol: int, body: bytes, identifi
     addresses = socket.inet_pton(family, source) + socket.inet_pton(family, destination)
     if at := {TCP: 16, UDP: 6, ICMP: 2}.get(protocol):
         pseudo_header = b"" if protocol == ICMP else addresses + struct.pack("!HH", protocol, len(body))
-        body = body[:at] + _checksum(pseudo_header + body) + body[at + 2 :]
+        body = body[:at] + checksum(pseudo_header + body) + body[at + 2 :]
     if family == socket.AF_INET6:
         return struct.pack("!IHBB", 6 << 28, len(body), protocol, 64) + addresses + body
     start = struct.pack("!BBHHHBB", 0x45, 0, 20 + len(body), identifier, 0, 64, protocol)
-    return start + _checksum(start + addresses) + addresses + body
+    return start + checksum(start + addresses) + addresses + body
 
 
 def tcp(

@@ -119,7 +119,7 @@ def decode(message: bytes) -> Request | Welcome:
     return request
 
 
-def encode(topic: str, event: str, *arguments: str | Reply | Status) -> bytes:
+def encode(topic: str, event: str, *arguments: str | Reply | Status | Request) -> bytes:
     values = _vector([_encoder(type(argument))(argument) for argument in arguments])
     parts = [_encoder(int)(1), _encoder(int)(1), _vector([_encoder(str)(f"ZeekML::{event}"), values])]
     return orjson.dumps({"type": "data-message", "topic": topic, **_vector(parts)})

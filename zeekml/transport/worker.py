@@ -84,11 +84,12 @@ def run_as_service(endpoint: Endpoint, folder: Path, sources: Sources) -> None:
         try:
             if not (folder / credentials.CERTIFICATE).exists():
                 raise NotAttached(f"{folder} has no credentials yet; Zeek makes them when it starts")
-            link = Link(endpoint, credentials.client_context(folder), secrets.token_hex(6))
+            name = secrets.token_hex(6)
+            link = Link(endpoint, credentials.client_context(folder), name)
         except NotAttached as error:
             note(f"{error}; trying again")
             time.sleep(0.5)
             continue
-        note(f"attached to {endpoint}")
+        note(f"attached to {endpoint} as {name}")
         link.serve(Pipeline(reloader.settings), housekeeping)
         note(f"{endpoint} closed the connection")

@@ -1,0 +1,45 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from zeekml import bundled
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("fuzz", settings.get_profile("quick"), max_examples=3000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+ROOT = Path(__file__).parent.parent
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "zeek: needs zeek on PATH")
+    if shutil.which("zeek-config"):
+        os.environ["ZEEKPATH"] = f"{os.popen('zeek-config --zeekpath').read().strip()}:{bundled.SCRIPTS}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("zeek") and not shutil.which("zeek"):
+        pytest.skip("needs zeek on PATH")
+
+
+@pytest.fixture(params=["builtin", pytest.param("zeek", marks=pytest.mark.zeek)])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def office():
+    return ROOT / "examples" / "office.pcap"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return folder

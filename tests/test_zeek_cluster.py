@@ -1,0 +1,118 @@
+"""A manager, a logger and two Zeek workers, with two scoring workers, on both backends."""
+
+import os
+import subprocess
+
+import pytest
+
+from examples.make_office import office
+from tests.live import Lab, free_port, require_sniffing, stop
+from tests.support import notes, rows, wait_for, zeek
+from training.traffic.packets import tcp, write_pcap
+from zeekml.headers import SYN
+
+pytestmark = pytest.mark.zeek
+
+
+@pytest.fixture(params=["broker", "zeromq"])
+def backend(request):
+    if request.param == "broker":
+        return "@ifdef ( Cluster::CLUSTER_BACKEND_NONE )\n@load frameworks/cluster/backend/broker\n@endif"
+    if "ZeroMQ" not in subprocess.run(["zeek", "-N"], capture_output=True, text=True).stdout:
+        pytest.skip("needs Zeek with the ZeroMQ backend")
+    ports = {"xpub": free_port(), "xsub": free_port()}
+    return "@load frameworks/cluster/backend/zeromq/connect\n" + "".join(
+        f'redef Cluster::Backend::ZeroMQ::{end}_{kind}_endpoint = "tcp://127.0.0.1:{ports[peer]}";\n'
+        for end, kind, peer in (("listen", "xpub", "xpub"), ("listen", "xsub", "xsub"), ("connect", "xpub", "xsub"), ("connect", "xsub", "xpub"))
+    )
+
+
+def write_layout(folder, second_worker="127.0.0.1"):
+    (folder / "cluster-layout.zeek").write_text(f"""
+        redef Cluster::manager_is_logger = F;
+        redef Cluster::nodes = {{
+            ["logger"] = [$node_type=Cluster::LOGGER, $ip=127.0.0.1, $p={free_port()}/tcp, $manager="manager"],
+            ["manager"] = [$node_type=Cluster::MANAGER, $ip=127.0.0.1, $p={free_port()}/tcp],
+            ["worker-0"] = [$node_type=Cluster::WORKER, $ip=127.0.0.1, $manager="manager"],
+            ["worker-1"] = [$node_type=Cluster::WORKER, $ip={second_worker}, $manager="manager"],
+        }};""")
+
+
+def environment(folder, node):
+    return os.environ | {"CLUSTER_NODE": node, "ZEEKPATH": f"{os.environ['ZEEKPATH']}:{folder}", "ZEEK_DEFAULT_CONNECT_RETRY": "1"}
+
+
+def start_cluster(lab, backend, inputs, text=""):
+    """Returns the manager, once both scoring workers are there for the Zeek workers to find."""
+    write_layout(lab.folder)
+    script = lab.script(f"""\n{backend}\n{text}
+        redef ZeekML::workers = 2;
+        redef Log::default_rotation_interval = 0secs;
+        @if ( Cluster::node == "manager" )
+        redef Telemetry::metrics_port = {lab.metrics_port}/tcp;
+        @endif
+    """)
+
+    def start(node, *arguments):
+        process = lab.start("zeek", *arguments, script, folder=lab.folder / node, env=environment(lab.folder, node))
+        lab.callback(stop, process)
+        return process
+
+    start("logger")
+    manager = start("manager")
+    wait_for(lambda: both_attached(lab))
+    for number, arguments in enumerate(inputs):
+        start(f"worker-{number}", *arguments)
+    return manager
+
+
+def both_attached(lab):
+    try:
+        return lab.metric("zeekml_workers") == 2
+    except OSError:
+        return False
+
+
+def test_a_cluster_reports_the_same_incidents_as_one_process(backend, tmp_path):
+    flood = [(150 + n / 2000, tcp((f"11.0.{n // 250}.{n % 250}", 2000 + n), ("10.0.0.80", 80), SYN)) for n in range(900)]
+    packets = office() + flood
+    zeek(tmp_path / "one", "-r", write_pcap(tmp_path / "all.pcap", packets), "zeekml")
+    expected = [note[:2] if note[1] else note for note in notes(tmp_path / "one")]
+    assert len(expected) == 3
+
+    halves = [[p for p in packets if (p[1][21] + p[1][23]) % 2 == half] for half in (0, 1)]
+    inputs = [("-r", write_pcap(tmp_path / f"{number}.pcap", half)) for number, half in enumerate(halves)]
+    with Lab(tmp_path) as lab:
+        start_cluster(lab, backend, inputs, "redef ZeekML::log_all = T;")
+        logs = tmp_path / "logger"
+        wait_for(lambda: len(rows(logs, "zeekml")) == len(rows(tmp_path / "one", "conn")) and len(notes(logs)) >= 3)
+        assert [note[:2] if note[1] else note for note in notes(logs)] == expected
+        scanner = [row["flows"] for row in rows(logs, "zeekml_window") if row["host"] == "10.0.0.66"]
+        assert "224" in scanner
+
+
+def test_a_live_cluster_survives_losing_a_scoring_worker(backend, tmp_path):
+    require_sniffing()
+    with Lab(tmp_path) as lab:
+        inputs = [("-i", "lo", "-f", f"tcp port {lab.port} and (tcp[0:2] + tcp[2:2]) & 1 = {half}") for half in (0, 1)]
+        manager = start_cluster(lab, backend, inputs, "redef ZeekML::log_all = T; redef ZeekML::wait = 300msecs;")
+        logs = tmp_path / "logger"
+        wait_for(lambda: len({row["node"] for row in rows(logs, "zeekml_stats")}) == 2)
+        for host in range(2, 42):
+            lab.talk(3, f"127.0.0.{host}")
+            if host == 20:
+                lab.settled(logs)
+                subprocess.run(["pkill", "-KILL", "-f", f"name zeekml-{manager.pid}-1 "], check=True)
+        assert lab.settled(logs)["scored"] == 120
+        wait_for(lambda: len(rows(logs, "zeekml")) == 120 and notes(logs) == [("Worker_Down", None, None)])
+        assert len({row["uid"] for row in rows(logs, "zeekml")}) == 120
+        wait_for(lambda: lab.metric("zeekml_workers") == 2)
+
+
+def test_payload_does_not_cross_a_cleartext_link(tmp_path):
+    """The other machine is only named in the layout: no node connects to a Zeek worker."""
+    write_layout(tmp_path, second_worker="192.0.2.1")
+    for disable_ssl, refused in (("T", True), ("F", False)):
+        script = f"redef Broker::disable_ssl = {disable_ssl}; redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;"
+        run = zeek(tmp_path, "zeekml", "-e", script + "event zeek_init() &priority=-9 { terminate(); }", env=environment(tmp_path, "worker-0"))
+        assert ("would cross between machines unencrypted" in run.stderr) == refused

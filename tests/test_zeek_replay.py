@@ -1,0 +1,157 @@
+"""``zeek -r capture zeekml``, on real Zeek."""
+
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.forms import FORMS, fragmented
+from tests.support import CLIENT, SERVER, cli, notes, ordinary_packets, rows, scored, wait_for, zeek
+from training.traffic.packets import conversation, datagram, exchange, icmp, tcp, write_pcap
+from zeekml import __version__
+from zeekml.headers import ACK, SYN
+from zeekml.sensor.keys import SERVER_PORTS
+
+pytestmark = pytest.mark.zeek
+
+
+def test_notices_carry_the_connection_and_other_logs_stay_as_they_are(office, tmp_path):
+    zeek(tmp_path / "plain", "-Dr", office)
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda name: zeek(tmp_path / name, "-Dr", office, "zeekml"), "ab"))
+    assert [run.returncode for run in runs] == [0, 0]
+    plain = {path.stem for path in (tmp_path / "plain").iterdir()}
+    assert {path.stem for path in (tmp_path / "a").iterdir()} == plain | {"notice", "zeekml", "zeekml_window", "zeekml_stats"}
+    for name in plain - {"packet_filter"}:
+        assert rows(tmp_path / "a", name) == rows(tmp_path / "plain", name)
+    for name in ("notice", "zeekml", "zeekml_window"):
+        assert rows(tmp_path / "a", name) == rows(tmp_path / "b", name)
+
+    malicious, abnormal = rows(tmp_path / "a", "notice")
+    (connection,) = [row for row in rows(tmp_path / "a", "conn") if row["uid"] == malicious["uid"]]
+    assert all(malicious[field] == connection[field] for field in ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p"))
+    assert malicious["note"] == "ZeekML::Malicious_Connection" and "score=0.9" in malicious["sub"] and "model=" in malicious["sub"]
+    assert (abnormal["note"], abnormal["src"]) == ("ZeekML::Abnormal_Traffic", "10.0.0.66")
+
+
+def test_one_row_for_each_connection_and_both_engines_find_the_same_ones(tmp_path):
+    odd = [
+        *[(time, tcp(CLIENT, ("10.0.0.3", 81), SYN)) for time in (0, 1, 3, 7, 15)],
+        *conversation(0, CLIENT, SERVER, [(0, b"first")]),
+        *conversation(1, CLIENT, SERVER, [(0, b"same ports")], sequences=(7, 8)),
+        *conversation(0, CLIENT, ("10.0.0.4", 22), [], close=0),
+        *[packet for time in (0, 5, 30) for packet in exchange(time, CLIENT, ("10.0.0.5", 53), [(0, bytes(20))])],
+        (0, icmp("10.0.0.1", "10.0.0.2", 8)),
+        (0.1, icmp("10.0.0.2", "10.0.0.1", 0)),
+        (1, icmp("10.0.0.2", "10.0.0.1", 3, 1, bytes(28))),
+        (2, datagram("10.0.0.1", "10.0.0.2", 50, bytes(40))),
+        (3, tcp(("10.0.0.7", 443), CLIENT, ACK)),
+    ]
+    path = write_pcap(tmp_path / "x.pcap", odd + ordinary_packets(0, 3000, 0.02))
+    zeek(tmp_path / "zeek", "-r", path, "zeekml", "ZeekML::log_all=T")
+    cli("scan", path, "--out", tmp_path / "builtin", "--engine", "builtin", "--all")
+
+    def identities(folder, name, *more):
+        fields = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", *more)
+        return sorted(tuple(row[field] for field in fields) for row in rows(tmp_path / folder, name))
+
+    assert identities("zeek", "zeekml", "uid") == identities("zeek", "conn", "uid")
+    assert identities("builtin", "zeekml") == identities("zeek", "conn")
+    (stats,) = rows(tmp_path / "zeek", "zeekml_stats")
+    assert stats["exported"] == stats["scored"] == str(len(identities("zeek", "conn")))
+
+
+def test_the_builtin_sensor_knows_zeeks_server_ports(tmp_path):
+    listed = zeek(tmp_path, "-e", "for ( p in likely_server_ports ) print p;").stdout.split()
+    ours = {f"{port}/{'tcp' if protocol == 6 else 'udp'}" for protocol, ports in SERVER_PORTS.items() for port in ports}
+    assert not listed or ours <= set(listed)
+
+
+def test_thresholds_event_json_and_community_id(office, tmp_path):
+    script = "event ZeekML::log_zeekml(rec: ZeekML::Info) { print rec$uid; }"
+    options = "ZeekML::session_threshold=0.0", "ZeekML::window_threshold=1.0", "LogAscii::use_json=T"
+    run = zeek(tmp_path, "-r", office, "frameworks/notice/community-id", "zeekml", *options, "-e", script)
+    flagged = {row["uid"]: row for row in rows(tmp_path, "zeekml")}
+    assert len(flagged) == 64 and set(run.stdout.split()) == set(flagged)
+    assert {note for note, _, _ in notes(tmp_path)} == {"Malicious_Connection"}
+    assert all(row["community_id"] == flagged[row["uid"]]["community_id"] for row in rows(tmp_path, "notice"))
+
+
+@pytest.mark.parametrize("form", ["two vlan tags", "vxlan"])
+def test_the_hook_keeps_connections_from_being_exported(form, tmp_path):
+    packets = conversation(0, CLIENT, SERVER, [(0, b"secret")]) + conversation(1, CLIENT, ("10.0.0.3", 81), [(0, b"public")])
+    hook = "hook ZeekML::should_export(c: connection) { if ( c$id$resp_p == 80/tcp ) break; }"
+    zeek(tmp_path, "-r", FORMS[form](tmp_path / "x.pcap", packets), "zeekml", "ZeekML::log_all=T", "-e", hook)
+    assert [row["id.resp_p"] for row in rows(tmp_path, "zeekml") if "score" in row] == ["81"]
+
+
+@pytest.mark.parametrize("hosts", [("10.0.0.1", "10.0.0.2"), ("fd00::1", "fd00::2")])
+def test_a_fragmented_datagram_is_scored_whole(hosts, tmp_path):
+    packets = exchange(0, (hosts[0], 40000), (hosts[1], 9999), [(0, bytes(range(250)) * 8), (1, b"ok")])
+    ((expected, _),) = scored(write_pcap(tmp_path / "whole.pcap", packets))[0].values()
+    path = write_pcap(tmp_path / "x.pcap", fragmented(packets[:1]) + packets[1:])
+    zeek(tmp_path, "-r", path, "zeekml", "ZeekML::log_all=T")
+    assert [float(row["score"]) for row in rows(tmp_path, "zeekml")] == [expected]
+
+
+@pytest.mark.parametrize("ip_too", [False, True])
+def test_offloaded_checksums_are_reported(ip_too, tmp_path):
+    at = 10 if ip_too else 36
+    packets = [(time, packet[:at] + b"\1\2" + packet[at + 2 :]) for time, packet in conversation(0, CLIENT, SERVER, [(0, b"x")])]
+    run = zeek(tmp_path, "-r", write_pcap(tmp_path / "x.pcap", packets), "zeekml")
+    assert notes(tmp_path) == [("Unreadable_Traffic", None, None)] and "run Zeek with -C" in run.stderr
+
+
+def wrapper(tmp_path, body):
+    script = tmp_path / "my worker"
+    script.write_text(f"#!/bin/sh\n{body}\n")
+    script.chmod(0o755)
+    return f"ZeekML::command={script}"
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        (lambda tmp_path: "ZeekML::command=not-installed", "not found"),
+        (lambda tmp_path: "ZeekML::models=/no/such/folder", "/no/such/folder is not a folder"),
+        (lambda tmp_path: wrapper(tmp_path, 'shift 3; exec zeekml worker --for-zeek 0.0.1 "$@"'), f"the worker is {__version__}"),
+        (lambda tmp_path: "ZeekML::workers=0", "set ZeekML::listen_port"),
+    ],
+)
+def test_zeek_says_why_there_is_no_worker_and_goes_on(option, cause, office, tmp_path):
+    run = zeek(tmp_path, "-r", office, "zeekml", option(tmp_path))
+    assert cause in run.stderr and notes(tmp_path) == [("Worker_Down", None, None)]
+    assert len(rows(tmp_path, "conn")) == 664 and rows(tmp_path, "zeekml_stats")[0]["shed"] == "664"
+
+
+def test_the_worker_and_its_credentials_end_with_zeek(office, tmp_path):
+    (tmp_path / "temp").mkdir()
+    option = wrapper(tmp_path, f'echo $$ > {tmp_path}/pid; TMPDIR={tmp_path}/temp exec zeekml "$@"')
+    zeek(tmp_path, "-r", office, "zeekml", option)
+    assert len(notes(tmp_path)) == 2 and not any((tmp_path / "temp").iterdir())
+    state = ["ps", "-o", "stat=", "-p", (tmp_path / "pid").read_text().strip()]
+    wait_for(lambda: subprocess.run(state, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z"), 10)
+
+
+def test_doctor(capsys, monkeypatch):
+    assert cli("doctor") == 0 and "got a verdict" in capsys.readouterr().out
+    monkeypatch.delenv("ZEEKPATH")
+    monkeypatch.setenv("PATH", os.path.dirname(shutil.which("zeek")) + ":/bin:/usr/bin")
+    assert cli("doctor") == 1 and "to mend it" in capsys.readouterr().out
+
+
+def test_zkg_install_makes_load_work(office, tmp_path):
+    package = tmp_path / "zeekml"
+    shutil.copytree(ROOT / "zeek_scripts", package / "zeek_scripts")
+    shutil.copy(ROOT / "zkg.meta", package)
+    git = "git init -q -b main && git add . && git -c user.name=test -c user.email=test@example.org commit -qm package"
+    subprocess.run(git, shell=True, cwd=package, check=True)
+    folders = "".join(f"{name}_dir = {tmp_path / name}\n" for name in ("state", "script", "plugin", "bin"))
+    (tmp_path / "config").write_text(f"[sources]\n[paths]\n{folders}")
+    subprocess.run(["zkg", "--configfile", tmp_path / "config", "install", "--force", package], check=True, cwd=tmp_path)
+    path = f"{os.environ['ZEEKPATH'].rpartition(':')[0]}:{tmp_path / 'script'}"
+    zeek(tmp_path / "logs", "-r", office, "zeekml", env=os.environ | {"ZEEKPATH": path})
+    assert len(notes(tmp_path / "logs")) == 2
