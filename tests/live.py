@@ -66,6 +66,8 @@ class Lab(ExitStack):
             @load zeekml
             redef ignore_checksums = T;
             redef Log::flush_interval = 100msecs;
+            redef Log::write_buffer_size = 1;
+            redef Broker::log_batch_size = 1;
             redef ZeekML::stats_interval = 200msecs;
             redef Broker::default_listen_address = "127.0.0.1";
             redef Telemetry::metrics_address = "127.0.0.1";

@@ -85,6 +85,14 @@ def test_capture_that_ends_mid_packet(form, engine, expected, tmp_path):
     assert "ends in the middle of a packet" in warnings[0]
 
 
+@pytest.mark.parametrize("form", [write_pcap, FORMS["pcapng"]])
+def test_what_precedes_damage_is_scanned_but_the_scan_fails(form, engine, tmp_path, capsys):
+    path = form(tmp_path / "x", PACKETS)
+    path.write_bytes(path.read_bytes() + b"\xff" * 100)
+    assert cli("scan", path, "--out", tmp_path / "out", "--engine", engine) == 1
+    assert "damaged" in capsys.readouterr().err and len(notes(tmp_path / "out")) == 2
+
+
 def test_headers_only(engine, tmp_path):
     path = write_pcap(tmp_path / "x.pcap", plain()[3:4])
     content = path.read_bytes()

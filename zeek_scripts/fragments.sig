@@ -1,4 +1,5 @@
-# A reassembled datagram keeps the header of one of its fragments, so these match only those.
+# A reassembled IPv4 datagram keeps the header of one of its fragments. In IPv6 only its
+# length can tell: it does not fit the smallest MTU.
 
 signature zeekml-fragmented-ipv4 {
     ip-proto == udp
@@ -9,7 +10,7 @@ signature zeekml-fragmented-ipv4 {
 
 signature zeekml-fragmented-ipv6 {
     ip-proto == udp
-    header ip6[6:1] == 44
+    header ip6[4:2] > 1240
     payload /.+/
     event ZeekML::fragmented_datagram
 }

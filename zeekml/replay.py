@@ -23,6 +23,8 @@ class Outcome:
     allowed: Counter[str]
     """Hits by allow-list rule."""
     warnings: list[str]
+    whole: bool
+    """No damage kept the rest of the capture from being read."""
 
 
 def choose_engine(wanted: str) -> tuple[str, str]:
@@ -75,7 +77,7 @@ def replay(
             if logs:
                 logs.close(pipeline.tally)
     warnings = capture.warnings + _coverage_warnings(pipeline.tally)
-    return Outcome(pipeline.tally, incidents, settings.allowlist.hits - hits_before, warnings)
+    return Outcome(pipeline.tally, incidents, settings.allowlist.hits - hits_before, warnings, not capture.damaged)
 
 
 def _coverage_warnings(tally: Tally) -> list[str]:

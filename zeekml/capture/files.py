@@ -56,6 +56,8 @@ class Capture:
     def __init__(self, path: Path, progress: Callable[[int], object] = lambda position: None) -> None:
         self.path = path
         self.warnings: list[str] = []
+        self.damaged = False
+        """Reading had to stop before the end."""
         self._progress = progress
         self._files = ExitStack()
         self._cut_short = False
@@ -77,8 +79,17 @@ class Capture:
             )
 
     def __iter__(self) -> Iterator[Frames]:
+        began = False
         with self._files:
-            yield from self._chunks
+            try:
+                for chunk in self._chunks:
+                    began = True
+                    yield chunk
+            except CaptureError as error:
+                if not began:
+                    raise
+                self.damaged = True
+                self.warnings.append(f"{str(error).removeprefix(f'{self.path}: ')}; it was scanned only up to there")
         if self._cut_short:
             self.warnings.append("the capture ends in the middle of a packet; it was scanned up to there")
 
@@ -119,9 +130,9 @@ class Capture:
             while at <= last:
                 offsets.append(at)
                 at += record_header + captured_length(data, at)[0]
+            claimed = 0
             if at > len(data):
-                if at - offsets[-1] > MAX_RECORD_BYTES:
-                    raise self._damaged(f"a packet claims {at - offsets[-1]:,} bytes")
+                claimed = at - offsets[-1]
                 at = offsets.pop()
             if offsets:
                 buffer, records = Bytes(data), np.array(offsets)
@@ -130,6 +141,8 @@ class Capture:
                 yield _frames(
                     buffer, time, np.full_like(time, link_type), records + record_header, captured, wire
                 )
+            if claimed > MAX_RECORD_BYTES:
+                raise self._damaged(f"a packet claims {claimed:,} bytes")
             data = data[at:]
         self._cut_short |= bool(data)
 
@@ -151,9 +164,7 @@ class Capture:
                         order, interfaces = "<" if data[at + 8] == 0x4D else ">", []
                         block_header = struct.Struct(order + "II").unpack_from
                         length = block_header(data, at)[1]
-                if not 12 <= length <= MAX_RECORD_BYTES:
-                    raise self._damaged(f"a block claims {length:,} bytes")
-                if at + length > len(data):
+                if not 12 <= length <= min(MAX_RECORD_BYTES, len(data) - at):
                     break
                 if kind in (dpkt.pcapng.PCAPNG_BT_EPB, dpkt.pcapng.PCAPNG_BT_PB):
                     offsets.append(at)
@@ -164,6 +175,8 @@ class Capture:
                 at += length
             if offsets:
                 yield self._packet_blocks(buffer, offsets, order, interfaces)
+            if at <= last and not 12 <= length <= MAX_RECORD_BYTES:
+                raise self._damaged(f"a block claims {length:,} bytes")
             data = data[at:]
         self._cut_short |= bool(data)
 

@@ -47,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             failed = True
             tqdm.write(printable(f"zeekml: {outcome}"), sys.stderr)
             continue
+        failed |= not outcome.whole
         for warning in outcome.warnings:
             tqdm.write(printable(f"zeekml: warning: {job.capture}: {warning}"), sys.stderr)
         lines = [f"{job.capture}: engine {described}, logs in {job.out}", *summary(outcome)]

@@ -1,0 +1,1 @@
+"""Speed and endurance. docs/speed.md has the commands and the figures."""

@@ -1,0 +1,96 @@
+"""Prints zeekml's speed on any captures, as ratios that are each measured within one run."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.measure import CORES, SCRIPTS, together
+from zeekml.capture.files import Capture
+from zeekml.features.images import WINDOW_STRIDE
+from zeekml.pipeline import Pipeline
+from zeekml.policy.settings import Sources
+from zeekml.replay import replay
+from zeekml.scoring.models import model_paths, runtime
+from zeekml.transport import wire
+
+TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
+NFSTREAM = "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0, n_meters=1))"
+
+
+def zeek_cost(capture: Path) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        elsewhere = Path(folder, "worker")
+        elsewhere.write_text(f'#!/bin/sh\nexec taskset -c {CORES[-1]} {sys.executable} -m zeekml "$@"\n')
+        elsewhere.chmod(0o755)
+        plain, loaded = together(["zeek", "-Cr", capture], ["zeek", "-Cr", capture, SCRIPTS, f"ZeekML::command={elsewhere}"])
+    return f"Zeek's CPU time with zeekml: {loaded.cpu / plain.cpu:.2f}x ({loaded.cpu:.1f} s against {plain.cpu:.1f} s)"
+
+
+def messages_from_zeek(capture: Path) -> list[bytes]:
+    with mock.patch.object(wire, "decode", wraps=wire.decode) as decode:
+        replay(Capture(capture), "zeek", Sources().load())
+    return [call.args[0] for call in decode.call_args_list if b"ZeekML::batch" in call.args[0][:1000]]
+
+
+def serve(messages: list[bytes], between: Callable[[], object] = lambda: None) -> tuple[int, float]:
+    """Connections, and the CPU time from received bytes to encoded verdicts."""
+    pipeline, spent = Pipeline(Sources().load()), 0.0
+    for message in messages:
+        began = time.thread_time()
+        request = wire.decode(message)
+        assert isinstance(request, wire.Request)
+        verdicts = pipeline.process(request.batch())
+        wire.encode(request.sensor, "reply", "worker", wire.Reply(request.number, False, *vars(verdicts).values()))
+        spent += time.thread_time() - began
+        between()
+    return pipeline.tally.seen, spent
+
+
+def worker_speed(capture: Path) -> str:
+    """The papers score each connection, and a window every 112. Their networks take turns with the worker's batches."""
+    networks = {kind: runtime(path.read_bytes()) for kind, path in model_paths(Path("paper")).items()}
+    images = {"session": np.ones((64, 28, 28), np.uint8), "window": np.ones((1, 3, 224, 224), np.float32)}
+    connections_per_run = {"session": 64, "window": WINDOW_STRIDE}
+    costs = []
+
+    def papers() -> None:
+        cost = 0.0
+        for kind, network in networks.items():
+            began = time.thread_time()
+            network.run(None, {"image": images[kind]})
+            cost += (time.thread_time() - began) / connections_per_run[kind]
+        costs.append(cost)
+
+    connections, spent = serve(messages_from_zeek(capture), papers)
+    ours, theirs = connections / spent, 1 / np.median(costs)
+    return f"worker against the papers' inference alone: {ours / theirs:.1f}x ({ours:,.0f} against {theirs:,.0f} connections a second)"
+
+
+def builtin_speed(capture: Path) -> str:
+    ours, theirs = together(["zeekml", "scan", capture, "--out", "out", "--engine", "builtin"], [sys.executable, "-c", NFSTREAM, capture])
+    return f"built-in scan against NFStream: {theirs.cpu / ours.cpu:.1f}x as fast ({ours.cpu:.1f} s against {theirs.cpu:.1f} s of CPU)"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("captures", nargs="+", type=Path, metavar="CAPTURE", help="plain pcap files")
+    has_zeek, has_nfstream = bool(shutil.which("zeek")), bool(find_spec("nfstream"))
+    for capture in parser.parse_args().captures:
+        print(capture)
+        for measure, possible, needs in ((zeek_cost, has_zeek, "zeek"), (worker_speed, has_zeek, "zeek"), (builtin_speed, has_nfstream, "nfstream")):
+            print(" ", measure(capture.resolve()) if possible else f"{measure.__name__} skipped: it needs {needs}", flush=True)
+    for engine in ("builtin", "zeek")[: 1 + has_zeek]:
+        runs = [together(["zeekml", "scan", TINY, "--out", "out", "--engine", engine], pinned=False)[0].wall for _ in range(5)]
+        print(f"tiny scan, {engine} engine, start to end: {np.median(runs):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
