@@ -20,6 +20,8 @@ from zeekml.policy.settings import Sources
 from zeekml.replay import replay
 from zeekml.scoring.models import model_paths, runtime
 from zeekml.transport import wire
+from zeekml.transport.link import score
+from zeekml.transport.request import Request
 
 TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
 NFSTREAM = "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0, n_meters=1))"
@@ -46,9 +48,8 @@ def serve(messages: list[bytes], between: Callable[[], object] = lambda: None) -
     for message in messages:
         began = time.thread_time()
         request = wire.decode(message)
-        assert isinstance(request, wire.Request)
-        verdicts = pipeline.process(request.batch())
-        wire.encode(request.sensor, "reply", "worker", wire.Reply(request.number, False, *vars(verdicts).values()))
+        assert isinstance(request, Request)
+        wire.encode(request.sensor, "reply", "worker", score(request, pipeline))
         spent += time.thread_time() - began
         between()
     return pipeline.tally.seen, spent

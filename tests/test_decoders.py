@@ -2,6 +2,7 @@
 
 import base64
 from contextlib import suppress
+from dataclasses import replace
 
 import orjson
 import pytest
@@ -22,6 +23,8 @@ from zeekml.policy.service import identify
 from zeekml.policy.settings import Sources
 from zeekml.sensor.builtin import batches
 from zeekml.transport import wire
+from zeekml.transport.link import score
+from zeekml.transport.request import Request
 
 SETTINGS = Sources().load()
 SETTINGS.log_all, SETTINGS.overrides = True, {"session": 0.0}
@@ -83,9 +86,9 @@ def test_unfinished_fragments_are_capped(monkeypatch):
 
 def message(**changes):
     frame = tcp(CLIENT, SERVER, ACK, payload=b"hello")
-    request = wire.Request(
-        "topic/", 1, 0, True, -1.0, -1.0, "C1", "[10.0.0.1, 10.0.0.2]", "[40000/tcp, 80/tcp]",
-        "[6, 1, 2, 15, 1, 1, 0, 45, 0]", f"[1, {len(frame) * 2049}]", base64.b64encode(frame).decode(),
+    request = Request(
+        "topic/", 1, 0, True, -1.0, -1.0, "C1", "[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
+        "[0.000001, 4.0]", "[1, 15]", "[]", "[1]", "c2VwYXJh", base64.b64encode(frame).decode(),
     )._replace(**changes)  # fmt: skip
     event = [{"data": "ZeekML::batch"}, {"data": [{"data": [{"data": value} for value in request]}]}]
     return orjson.dumps({"type": "data-message", "data": [{}, {}, {"data": event}]})
@@ -97,17 +100,17 @@ def test_a_batch_is_decoded():
 
 
 @given(
-    st.sampled_from(wire.Request._fields),
+    st.sampled_from(Request._fields),
     st.none() | st.integers(-1, 2**63) | st.text() | st.lists(st.integers(0, 2**64) | st.integers(0, 70), max_size=10).map(str),
     st.just([]) | EDITS,
 )
 def test_damaged_batches(field, value, edits):
     with suppress(MessageError):
-        verdicts = Pipeline(SETTINGS).process(wire.decode(edited(message(**{field: value}), edits)).batch())
-        assert wire.encode("topic/", "reply", wire.Reply(1, False, *vars(verdicts).values()))
+        reply = score(wire.decode(edited(message(**{field: value}), edits)), Pipeline(replace(SETTINGS)))
+        assert wire.encode("topic/", "reply", reply)
 
 
-@pytest.mark.parametrize("changes", [{"uids": "C1 C2"}, {"frames": ""}, {"hosts": "[a, b]"}, {"ports": "[-1, 2]"}, {"clock": "1"}])
+@pytest.mark.parametrize("changes", [{"uids": "C1 C2"}, {"times": "[1, 2]"}, {"ids": "[a, b]"}, {"numbers": "[-1, 2]"}, {"totals": "[5, 1, 1, 1, 1]"}, {"clock": "1"}])
 def test_columns_that_do_not_fit_are_refused(changes):
     with pytest.raises(MessageError):
         wire.decode(message(**changes)).batch()

@@ -16,6 +16,7 @@ from tests.support import cli, notes, rows, wait_for
 from zeekml import bundled
 from zeekml.transport import credentials, wire
 from zeekml.transport.link import Endpoint, Link, NotAttached
+from zeekml.transport.request import Request
 
 pytestmark = pytest.mark.zeek
 QUICK = "redef ZeekML::wait = 300msecs; redef ZeekML::log_all = T;"
@@ -118,7 +119,7 @@ def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp
         for junk in (b"{", b"[1]", wire.encode(wire.HUB_TOPIC, "status", "wrong type"), wire.encode(wire.worker_topic(name), "welcome")):
             client.send(junk, text=True)
         client.send(wire.encode(wire.worker_topic(name), "incident", "x"), text=True)
-        client.send(wire.encode(wire.worker_topic(name), "batch", wire.Request("t/", 1, 0, True, 0.0, 0.0, "C", *["junk"] * 5)), text=True)
+        client.send(wire.encode(wire.worker_topic(name), "batch", Request("t/", 1, 0, True, 0.0, 0.0, "C", *["junk"] * 7)), text=True)
         wait_for(lambda: "went unscored" in lab.said())
     lab.talk(5)
     whole(lab, zeek)

@@ -3,6 +3,7 @@
 @load ./messages
 @load ./stats
 @load ./outbox
+@load ./export
 @load ./shed
 @load ./collect
 @load ./fragments

@@ -34,10 +34,8 @@ event replace_last_frame(c: connection, is_orig: bool, data: string)
 	local ports = is_orig ? fmt("%04x%04x", port_to_count(id$orig_p), port_to_count(id$resp_p)) : fmt("%04x%04x", port_to_count(id$resp_p), port_to_count(id$orig_p));
 	local ip = is_v4_addr(id$orig_h) ? fmt("4500%04x0000000040110000", 28 + |data|) : fmt("60000000%04x1140", 8 + |data|);
 	local header = hexstr_to_bytestring(fmt("%s%s%s%04x0000", ip, hosts, ports, 8 + |data|));
-	local frame = header + data[:session_bytes];
 
-	c$zeekml$frames[last] = frame;
-	c$zeekml$packets[2 * last + 1] = ( |header| + |data| ) * 2048 + |frame|;
+	c$zeekml$frames[last] = header + data[:session_bytes];
 	}
 
 event fragmented_datagram(state: signature_state, data: string)

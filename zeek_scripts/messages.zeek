@@ -21,20 +21,25 @@ type Batch: record {
 	session_threshold: double;
 	window_threshold: double;
 	uids: string;
-	hosts: string;
-	ports: string;
-	## Nine numbers per connection.
-	connections: string;
-	## Two numbers per packet.
-	packets: string;
-	## In base64.
+	ids: string;
+	## Per connection: when it began, and when its wait ended.
+	moments: string;
+	## Per connection: its packets and the worker's duties.
+	numbers: string;
+	## For connections that have more packets than these: their place in the batch, the
+	## packets of each side, and the bytes of each side.
+	totals: string;
+	## Per packet, in microseconds.
+	times: string;
+	## Both in base64: the frames, joined by the separator.
+	separator: string;
 	frames: string;
 };
 
 type Reply: record {
 	number: count;
-	## The worker could not score the batch.
-	failed: bool;
+	## First exports in the batch. Unset if the worker could not score it.
+	scored: count &optional;
 	connections: vector of ConnectionVerdict;
 	windows: vector of WindowVerdict;
 	incidents: vector of Incident;

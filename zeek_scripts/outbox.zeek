@@ -1,5 +1,4 @@
-##! Batches exported connections, shares them among the workers by host, and keeps each
-##! batch until its answer is in.
+##! Sends batches to the workers, and keeps each until its answer is in.
 
 @load ./messages
 @load ./stats
@@ -22,8 +21,7 @@ const end_of_time: count = 0x4000000000000000;
 
 type Sealed: record {
 	batch: Batch;
-	## The connections that this batch accounts for in the stats.
-	counted: count;
+	size: count;
 	began: time;
 };
 
@@ -32,12 +30,12 @@ type Lane: record {
 	worker: string;
 
 	uids: vector of string &default=vector();
-	hosts: vector of addr &default=vector();
-	ports: vector of port &default=vector();
-	connections: vector of count &default=vector();
-	packets: vector of count &default=vector();
+	ids: vector of conn_id &default=vector();
+	moments: vector of time &default=vector();
+	numbers: vector of count &default=vector();
+	totals: vector of count &default=vector();
+	times: vector of count &default=vector();
 	frames: vector of string &default=vector();
-	counted: count &default=0;
 	## When the oldest of those connections was added, or else the last batch was sealed.
 	began: time &default=double_to_time(0);
 
@@ -52,6 +50,9 @@ global lanes: table[string] of Lane = {[""] = only_lane};
 
 # Empty while there is only one lane.
 global slots: vector of Lane;
+
+# Random and never shown, so that no frame holds it.
+const frame_separator = hexstr_to_bytestring(md5_hash(own_topic, current_time())[:12]);
 
 global clock = 0;
 global batches_sealed = 0;
@@ -78,29 +79,23 @@ function send(lane: Lane)
 
 function size_of(b: Batch): count
 	{
-	return |b$frames| + |b$packets| + |b$connections| + |b$hosts| + |b$ports| +
-	    |b$uids|;
+	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$times| + |b$frames|;
 	}
 
 function seal(lane: Lane)
 	{
-	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
-	    $log_all=log_all, $session_threshold=session_threshold,
-	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
-	    " "), $hosts=cat(lane$hosts), $ports=cat(lane$ports),
-	    $connections=cat(lane$connections), $packets=cat(lane$packets),
-	    $frames=encode_base64(join_string_vec(lane$frames, "")));
+	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock, $log_all=log_all, $session_threshold=session_threshold, $window_threshold=window_threshold, $uids=join_string_vec(lane$uids, " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(lane$numbers), $totals=cat(lane$totals), $times=cat(lane$times), $separator=encode_base64(frame_separator), $frames=encode_base64(join_string_vec(lane$frames, frame_separator)));
 
-	lane$unanswered += Sealed($batch=b, $counted=lane$counted, $began=lane$began);
+	lane$unanswered += Sealed($batch=b, $size=|lane$uids|, $began=lane$began);
 	backlog_bytes += size_of(b);
 
 	lane$uids = vector();
-	lane$hosts = vector();
-	lane$ports = vector();
-	lane$connections = vector();
-	lane$packets = vector();
+	lane$ids = vector();
+	lane$moments = vector();
+	lane$numbers = vector();
+	lane$totals = vector();
+	lane$times = vector();
 	lane$frames = vector();
-	lane$counted = 0;
 	lane$began = current_time();
 	send(lane);
 	}
@@ -203,14 +198,13 @@ event reply(worker: string, r: Reply)
 	--lane$sent;
 	lane$progress = current_time();
 	backlog_bytes -= size_of(done$batch);
-	stats$waiting -= done$counted;
 
-	if ( r$failed )
-		stats$shed += done$counted;
+	if ( r?$scored )
+		scored += r$scored;
 	else
-		stats$scored += done$counted;
+		shed += done$size < unanswered() ? done$size : unanswered();
 
-	if ( done$counted > 0 )
+	if ( done$size > 0 )
 		Telemetry::histogram_observe(latency_histogram, interval_to_double(
 		    lane$progress - done$began));
 

@@ -1,7 +1,7 @@
 ##! Under overload, gives up the connections of the noisiest hosts first, so that a flood
 ##! cannot hide another attack.
 
-@load ./stats
+@load ./outbox
 
 module ZeekML;
 
@@ -21,7 +21,6 @@ global kept_to: table[addr] of count &default=0;
 global round_began = double_to_time(0);
 global overload_reported = double_to_time(0);
 
-# Call this only once the backlog is half full.
 function should_shed(id: conn_id): bool
 	{
 	local now = network_time();
@@ -33,7 +32,7 @@ function should_shed(id: conn_id): bool
 		clear_table(kept_to);
 		}
 
-	local by_count = 1.0 * stats$waiting / max_backlog;
+	local by_count = 1.0 * unanswered() / max_backlog;
 	local by_bytes = 1.0 * backlog_bytes / max_backlog_bytes;
 	local quota = 2 * shed_quota * ( 1 - ( by_count > by_bytes ? by_count :
 	    by_bytes ) );
@@ -51,8 +50,33 @@ function should_shed(id: conn_id): bool
 		{
 		overload_reported = now;
 		alarm(Overloaded, fmt("%d connections await a verdict; shedding those of the noisiest hosts, such as %s",
-		    stats$waiting, noisier), Cluster::node);
+		    unanswered(), noisier), Cluster::node);
 		}
 
+	return T;
+	}
+
+# Until ``exported`` passes this, the backlog is less than half full.
+global shed_from = 0;
+
+hook outbox_changed()
+	{
+	shed_from = 0;
+	}
+
+# Counts the connection as shed if it is to be.
+function shed_now(id: conn_id): bool
+	{
+	if ( given_up )
+		shed_from = 0;
+	else if ( reading_traces() )
+		shed_from = end_of_time;
+	else if ( 2 * backlog_bytes < max_backlog_bytes )
+		shed_from = scored + shed + max_backlog / 2;
+
+	if ( exported <= shed_from || ! ( given_up || should_shed(id) ) )
+		return F;
+
+	++shed;
 	return T;
 	}

@@ -15,31 +15,40 @@ export {
 
 	## Connections since the process started. ``exported`` is the sum of the next three.
 	type Stats: record {
-		ts: time &log &optional;
-		node: string &log &optional;
-		exported: count &log &default=0;
+		ts: time &log;
+		node: string &log;
+		exported: count &log;
 		## Answered by a worker.
-		scored: count &log &default=0;
+		scored: count &log;
 		## Given up without an answer.
-		shed: count &log &default=0;
+		shed: count &log;
 		## Being collected, or in the backlog.
-		waiting: count &log &default=0;
-		## Among the exported: Zeek discarded some or all of their packets.
-		unreadable: count &log &default=0;
+		waiting: count &log;
+		## Packets that Zeek discarded for their checksums or cut headers. Zeek samples these.
+		unreadable: count &log;
 	};
 }
 
-global stats = Stats();
+# Plain counters, as they are cheaper to raise than a record's fields.
+global exported = 0;
+global scored = 0;
+global shed = 0;
+global unreadable = 0;
 global backlog_bytes = 0;
 
-# Zeek drops a packet with a bad IP checksum before it has a connection.
-global bad_ip_checksums = F;
+# Set when nothing can be scored any more. Connections then count as shed.
+global given_up = F;
 
-# The share of unreadable connections that is worth a notice.
+const discards = set("bad_IP_checksum", "bad_TCP_checksum", "bad_UDP_checksum", "internally_truncated_header");
+
+# So many discarded packets per connection are worth a notice.
 const unreadable_share = 0.05;
-
-global last_row = Stats();
 global unreadable_reported = F;
+
+function unanswered(): count
+	{
+	return exported > scored + shed ? exported - scored - shed : 0;
+	}
 
 global connection_counters = Telemetry::register_counter_family(
     Telemetry::MetricOpts($prefix="zeekml", $name="connections", $unit="",
@@ -61,53 +70,43 @@ hook Telemetry::sync()
 	if ( ! is_sensor )
 		return;
 
-	for ( state, total in table(["exported"] = stats$exported, ["scored"] =
-	    stats$scored, ["shed"] = stats$shed, ["unreadable"] =
-	    stats$unreadable) )
+	for ( state, total in table(["exported"] = exported, ["scored"] =
+	    scored, ["shed"] = shed) )
 		Telemetry::counter_family_set(connection_counters, vector(state), total);
 
 	Telemetry::gauge_family_set(backlog_gauges, vector("connections"),
-	    stats$waiting);
+	    unanswered());
 	Telemetry::gauge_family_set(backlog_gauges, vector("bytes"), backlog_bytes);
 	}
 
-event flow_weird(name: string, src: addr, dst: addr, addl: string,
-    source: string)
+event conn_weird(name: string, c: connection, addl: string, source: string)
 	{
-	if ( name == "bad_IP_checksum" )
-		bad_ip_checksums = T;
+	if ( name in discards )
+		++unreadable;
+	}
+
+event flow_weird(name: string, src: addr, dst: addr, addl: string, source: string)
+	{
+	if ( name in discards )
+		++unreadable;
 	}
 
 event net_weird(name: string, addl: string, source: string)
 	{
-	if ( name == "bad_IP_checksum" )
-		bad_ip_checksums = T;
-	}
-
-function report_unreadable()
-	{
-	local unreadable = stats$unreadable - last_row$unreadable;
-	local exported = stats$exported - last_row$exported;
-
-	if ( unreadable_reported
-	    || ! ( bad_ip_checksums || unreadable > unreadable_share * exported ) )
-		return;
-
-	unreadable_reported = T;
-	local what = bad_ip_checksums ? "packets with bad IP checksums" : fmt(
-	    "packets of %d in %d connections", unreadable, exported);
-	local why = ignore_checksums ? "Their headers are cut short or malformed." : "If checksums are offloaded, run Zeek with -C or redef ignore_checksums=T.";
-	alarm(Unreadable_Traffic, fmt("Zeek discarded %s, so they went unscored. %s",
-	    what, why), Cluster::node);
+	if ( name in discards )
+		++unreadable;
 	}
 
 function write_stats()
 	{
-	report_unreadable();
-	stats$ts = network_time();
-	stats$node = peer_description;
-	last_row = copy(stats);
-	Log::write(STATS_LOG, last_row);
+	if ( ! unreadable_reported && unreadable > unreadable_share * exported )
+		{
+		unreadable_reported = T;
+		local why = ignore_checksums ? "Their headers are cut short." : "If checksums are offloaded, run Zeek with -C or redef ignore_checksums=T.";
+		alarm(Unreadable_Traffic, fmt("Zeek discarded %d or more packets, so they went unscored. %s", unreadable, why), Cluster::node);
+		}
+
+	Log::write(STATS_LOG, Stats($ts=network_time(), $node=peer_description, $exported=exported, $scored=scored, $shed=shed, $waiting=unanswered(), $unreadable=unreadable));
 	}
 
 event stats_due()
@@ -133,10 +132,10 @@ event zeek_done()
 	if ( ! is_sensor || ! ( reading_live_traffic() || reading_traces() ) )
 		return;
 
-	if ( stats$waiting > 0 )
+	if ( unanswered() > 0 )
 		Reporter::warning(fmt(
 		    "zeekml: %d connections were still waiting for a verdict",
-		    stats$waiting));
+		    unanswered()));
 
 	write_stats();
 	}

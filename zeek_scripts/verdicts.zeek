@@ -32,8 +32,8 @@ export {
 		## Totals at the time of export.
 		orig_pkts: count &log;
 		resp_pkts: count &log;
-		orig_ip_bytes: count &log;
-		resp_ip_bytes: count &log;
+		orig_bytes: count &log;
+		resp_bytes: count &log;
 	};
 
 	## A row of zeekml_window.log.
@@ -76,8 +76,8 @@ type ConnectionVerdict: record {
 	community_id: string &optional;
 	orig_pkts: count;
 	resp_pkts: count;
-	orig_ip_bytes: count;
-	resp_ip_bytes: count;
+	orig_bytes: count;
+	resp_bytes: count;
 };
 
 type WindowVerdict: record {
@@ -139,7 +139,7 @@ function log_connection(v: ConnectionVerdict)
 	local info = Info($ts=from_microseconds(v$ts), $uid=v$uid, $id=id_of(v),
 	    $proto=transports[v$ip_proto], $flagged=v$flagged,
 	    $orig_pkts=v$orig_pkts, $resp_pkts=v$resp_pkts,
-	    $orig_ip_bytes=v$orig_ip_bytes, $resp_ip_bytes=v$resp_ip_bytes);
+	    $orig_bytes=v$orig_bytes, $resp_bytes=v$resp_bytes);
 
 	if ( v?$score )
 		info$score = v$score;

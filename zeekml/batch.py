@@ -44,35 +44,15 @@ class Batch:
     """When the wait ended. It never decreases, and drives every timer."""
     duties: np.ndarray
     totals: np.ndarray
-    """Packets of the originator and of the responder so far, then IP bytes of each."""
+    """Packets of the originator and of the responder, then payload bytes of each. May be zero if all packets are here."""
     packet_counts: np.ndarray
 
     times: np.ndarray
     """One row per packet, connection after connection, as in the columns below."""
-    wire_lengths: np.ndarray
-    frame_lengths: np.ndarray
+    frame_starts: np.ndarray
+    frame_ends: np.ndarray
     frames: bytes
-    """The frames end to end. Each may be cut short, and has anything before its IP header."""
+    """Each frame may be cut short, and has anything before its IP header."""
 
     def __len__(self) -> int:
         return len(self.uids)
-
-    @classmethod
-    def from_rows(
-        cls,
-        clock: int,
-        uids: list[str],
-        hosts: list[str],
-        ports: np.ndarray,
-        connections: np.ndarray,
-        packets: np.ndarray,
-        frames: bytes,
-    ) -> "Batch":
-        """Name the numbers that sensors collect: nine per connection and three per packet."""
-        table = connections.reshape(-1, 9)
-        protocols, starts, exported, duties, packet_counts = table[:, :5].T
-        times, wire_lengths, frame_lengths = packets.reshape(-1, 3).T
-        return cls(
-            clock, uids, hosts, ports.reshape(-1, 2), protocols, starts, exported, duties, table[:, 5:],
-            packet_counts, times, wire_lengths, frame_lengths, frames,
-        )  # fmt: skip

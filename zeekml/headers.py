@@ -72,7 +72,7 @@ def network(buffer: Bytes, start: np.ndarray, captured_end: np.ndarray, wire_end
         protocol[rows] = buffer.u8(at)
     fragment = np.where(v6, protocol == FRAGMENT, buffer.u16(start + 6) & 0x3FFF != 0)
     valid = (v6 | (first >> 4 == 4)) & (header >= 20) & (body <= np.minimum(captured_end, end))
-    return Network(valid & (end <= wire_end), v6, protocol, body, end, fragment)
+    return Network(valid, v6, protocol, body, end, fragment)
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class ConnectionVerdict(NamedTuple):
     community_id: str | None
     orig_pkts: int
     resp_pkts: int
-    orig_ip_bytes: int
-    resp_ip_bytes: int
+    orig_bytes: int
+    resp_bytes: int
 
 
 class WindowVerdict(NamedTuple):

@@ -66,13 +66,7 @@ def session_images(capture: Path, with_headers: bool = False) -> np.ndarray:
 
 def _with_headers(batch: Batch) -> Iterator[bytes]:
     """The paper's bytes: whole IP packets without duplicates, and UDP headers padded to 20 bytes."""
-    ends = np.cumsum(batch.frame_lengths)
-    spans = zip(
-        (ends - batch.frame_lengths).tolist(),
-        np.minimum(batch.frame_lengths, batch.wire_lengths).tolist(),
-        strict=True,
-    )
-    frames = (batch.frames[start : start + length] for start, length in spans)
+    frames = map(batch.frames.__getitem__, map(slice, batch.frame_starts.tolist(), batch.frame_ends.tolist()))
     for count, protocol in zip(batch.packet_counts.tolist(), batch.protocols.tolist(), strict=True):
         session = b""
         for packet in dict.fromkeys([next(frames) for _ in range(count)]):

@@ -63,19 +63,31 @@ def _unwrap(frames: Frames, reassembler: Reassembler) -> Datagrams:
             break
         frame, start, captured_end, wire_end, carrier = layer
         ip = headers.network(buffer, start, captured_end, wire_end)
-        pieces = np.flatnonzero(ip.valid & ip.fragment)
+        buffer = _with_lengths(buffer, start, ip)
+        pieces = np.flatnonzero(ip.valid & ip.fragment & (ip.end <= wire_end))
         if len(pieces):
             fragmented[frame[pieces]] = True
             buffer = _reassemble(buffer, frames.time, layer, pieces, ip, reassembler)
             ip = headers.network(buffer, start, captured_end, wire_end)
         inner = links.inside_tunnel(buffer, ip)
         carrier[:] = inner >= 0
-        layers.append(layer[:, ip.valid & ~ip.fragment])
+        layers.append(layer[:, ip.valid & ~ip.fragment & (ip.end <= wire_end)])
         layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
     table = np.concatenate(layers, axis=1)
     if len(layers) > 2:
         table = table[:, np.argsort(table[0], kind="stable")]
     return Datagrams(frames, fragmented, buffer, *table)
+
+
+def _with_lengths(buffer: Bytes, start: np.ndarray, ip: headers.Network) -> Bytes:
+    """Fill in the IP lengths that segmentation offload left at zero; sensors cut frames, and would lose them."""
+    at = start + 2 + 2 * ip.v6
+    rows = np.flatnonzero(ip.valid & (buffer.u16(at) == 0))
+    if not len(rows):
+        return buffer
+    data = np.frombuffer(buffer.data, np.uint8, buffer.size).copy()
+    data[at[rows]], data[at[rows] + 1] = np.divmod(np.minimum(ip.end - start - 40 * ip.v6, 0xFFFF)[rows], 256)
+    return Bytes(data.tobytes())
 
 
 def _reassemble(

@@ -44,6 +44,11 @@ class Features:
             "flow": self.flow[rows],
         }
 
+    def totals(self, rows: np.ndarray) -> np.ndarray:
+        """As ``Batch.totals``, but never less than the packets show."""
+        shown = self.flow[rows, COLUMN["Tot Fwd Pkts"] : COLUMN["TotLen Bwd Pkts"] + 1].astype(np.int64)
+        return np.maximum(self.batch.totals[rows], np.where(self.swapped[rows, None], shown[:, [1, 0, 3, 2]], shown))
+
     def flow_table(self) -> np.ndarray:
         """The 78 features with every destination port, for people."""
         table = self.flow.copy()

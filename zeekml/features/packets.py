@@ -42,11 +42,10 @@ class Packets:
 
 def decode(batch: Batch) -> Packets:
     buffer = Bytes(batch.frames)
-    captured_end = np.cumsum(batch.frame_lengths)
-    frame_start = captured_end - batch.frame_lengths
+    frame_start, captured_end = batch.frame_starts, batch.frame_ends
     connection = np.repeat(np.arange(len(batch)), batch.packet_counts)
     start, from_responder = _locate(batch, buffer, connection, frame_start, captured_end)
-    ip = headers.network(buffer, start, captured_end, frame_start + batch.wire_lengths)
+    ip = headers.network(buffer, start, captured_end, captured_end)
     l4 = headers.transport(buffer, ip, captured_end)
 
     rows = np.flatnonzero(l4.valid & ~ip.fragment)

@@ -12,7 +12,7 @@ from zeekml.verdicts import ConnectionVerdict, Incident, Tally, Verdicts
 _ID = "ts:time uid:string id.orig_h:addr id.orig_p:port id.resp_h:addr id.resp_p:port"
 COLUMNS = {
     "zeekml": f"""{_ID} proto:enum score:double flagged:bool label:string service:string server_name:string
-        community_id:string orig_pkts:count resp_pkts:count orig_ip_bytes:count resp_ip_bytes:count""",
+        community_id:string orig_pkts:count resp_pkts:count orig_bytes:count resp_bytes:count""",
     "zeekml_window": """ts:time host:addr side:string score:double flagged:bool label:string first_ts:time
         flows:count reason:string""",
     "zeekml_stats": "ts:time node:string exported:count scored:count shed:count waiting:count unreadable:count",
@@ -51,7 +51,7 @@ def _connection_row(v: ConnectionVerdict) -> str:
     return (
         f"{_time(v.ts)}\t{_identity(v)}\t{protocol_name(v.ip_proto)}\t{_score(v.score)}\t{'FT'[v.flagged]}\t"
         f"{_text(v.label)}\t{_text(v.service)}\t{_text(v.server_name)}\t{_text(v.community_id)}\t"
-        f"{v.orig_pkts}\t{v.resp_pkts}\t{v.orig_ip_bytes}\t{v.resp_ip_bytes}"
+        f"{v.orig_pkts}\t{v.resp_pkts}\t{v.orig_bytes}\t{v.resp_bytes}"
     )
 
 

@@ -45,7 +45,7 @@ class SessionPolicy:
                 batch.starts[rows],
                 batch.protocols[rows],
                 batch.ports[rows],
-                batch.totals[rows],
+                features.totals(rows),
             ]
         )
         values = scores.score.tolist()

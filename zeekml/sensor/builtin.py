@@ -21,7 +21,7 @@ from zeekml.capture.datagrams import Datagrams, datagrams
 from zeekml.capture.files import Capture
 from zeekml.headers import FIN, RST, SYN
 from zeekml.sensor.connection import DNS_CHECK, DNS_QUIET, Connection
-from zeekml.sensor.keys import CARRIER, KEY, PAYLOAD, UNREADABLE, address_text, keyed
+from zeekml.sensor.keys import CARRIER, KEY, UNREADABLE, address_text, keyed
 
 BATCH_SIZE = 2048
 _CONTROL = SYN | FIN | RST
@@ -65,9 +65,9 @@ class _Sensor:
         frame, start = chunk.frame[packets.rows], chunk.start[packets.rows]
         times = chunk.frames.time[frame]
         clock = np.maximum.accumulate(np.maximum(times * (not self._timeless), self._now))
-        stop = np.minimum(chunk.captured_end[packets.rows], packets.payload_start + SESSION_BYTES)
+        stop = np.minimum(chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, SESSION_BYTES))
         keys = packets.keys.view(f"V{KEY.itemsize}")
-        columns = (keys, times, clock, packets.marks, packets.sequence, start, stop, packets.end - start)
+        columns = (keys, times, clock, packets.marks, packets.sequence, start, stop, packets.payload_length)
 
         data, find, next_timer = chunk.buffer.data, self._open.get, 0
         for key, time, now, marks, sequence, a, b, length in zip(*(c.tolist() for c in columns), strict=True):
@@ -100,8 +100,8 @@ class _Sensor:
             if c.room:
                 c.room -= 1
                 c.frames.append(data[a:b])
-                c.numbers += (time, length, b - a)
-                if marks & PAYLOAD:
+                c.times.append(time)
+                if length:
                     c.has_payload = True
                     if marks & CARRIER:
                         c.carrier = True
@@ -125,14 +125,24 @@ class _Sensor:
         totals = table[:, 4:][rows, np.hstack([sides, sides + 2])]
         packed = keys["hosts"][rows, sides].ravel().tolist()
         text = {address: address_text(address) for address in set(packed)}
-        return Batch.from_rows(
-            clock or int(table[-1, 1]) - 1,
-            [f"B{export[0].uid}" for export in taken],
-            list(map(text.__getitem__, packed)),
-            keys["ports"][rows, sides].astype(np.int64),
-            np.column_stack([keys["protocol"], table[:, :4], totals]),
-            np.fromiter(chain.from_iterable(export[4] for export in taken), np.int64),
-            b"".join(chain.from_iterable(export[3] for export in taken)),
+        frames = list(chain.from_iterable(export[3] for export in taken))
+        lengths = np.fromiter(map(len, frames), np.int64, len(frames))
+        starts, exported, duties, packet_counts = table[:, :4].T
+        return Batch(
+            clock=clock or int(exported[-1]) - 1,
+            uids=[f"B{export[0].uid}" for export in taken],
+            hosts=list(map(text.__getitem__, packed)),
+            ports=keys["ports"][rows, sides].astype(np.int64),
+            protocols=keys["protocol"].astype(np.int64),
+            starts=starts,
+            exported=exported,
+            duties=duties,
+            totals=totals,
+            packet_counts=packet_counts,
+            times=np.fromiter(chain.from_iterable(export[4] for export in taken), np.int64, len(frames)),
+            frame_starts=np.cumsum(lengths) - lengths,
+            frame_ends=np.cumsum(lengths),
+            frames=b"".join(frames),
         )
 
     def _wait(self, c: Connection, now: int) -> None:
@@ -154,14 +164,14 @@ class _Sensor:
 
     def _export(self, c: Connection) -> None:
         duties = 0 if c.announced else FIRST_EXPORT if c.carrier else FIRST_EXPORT | _WINDOWS
-        frames, numbers = ([], []) if c.carrier else (c.frames, c.numbers)
+        frames, times = ([], []) if c.carrier else (c.frames, c.times)
         if c.has_payload or (self._log_all and c.last == -END):
             duties |= SESSION
-            c.room, c.frames, c.numbers = -1, [], []
+            c.room, c.frames, c.times = -1, [], []
         else:
-            c.frames, c.numbers = frames[:], numbers[:]
+            c.frames, c.times = frames[:], times[:]
         self.exports.append(
-            (c, c.originator, [c.start, c.due, duties, len(frames), *c.totals], frames, numbers)
+            (c, c.originator, [c.start, c.due, duties, len(frames), *c.totals], frames, times)
         )
         c.announced, c.due = True, END
 

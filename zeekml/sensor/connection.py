@@ -23,7 +23,7 @@ class Connection:
 
     __slots__ = (
         "announced", "carrier", "closed", "deadline", "dns", "due", "first_sequence", "frames", "has_payload",
-        "idle", "key", "last", "numbers", "originator", "port", "room", "seen", "start", "totals", "uid",
+        "idle", "key", "last", "times", "originator", "port", "room", "seen", "start", "totals", "uid",
     )  # fmt: skip
 
     def __init__(
@@ -42,7 +42,7 @@ class Connection:
 
         self.room = room
         self.frames: list[bytes] = []
-        self.numbers: list[int] = []
+        self.times: list[int] = []
         self.due = END
         self.has_payload = self.carrier = self.announced = False
 

@@ -15,9 +15,8 @@ REVERSE = 1 << 8
 """The packet goes from the key's second endpoint to its first."""
 FLIP = 1 << 9
 """Should the packet open a connection, its sender is the responder."""
-PAYLOAD = 1 << 10
-CARRIER = 1 << 11
-UNREADABLE = 1 << 12
+CARRIER = 1 << 10
+UNREADABLE = 1 << 11
 """The transport header is impossible: the packet has a connection, but is not collected."""
 
 KEY = np.dtype([("hosts", "V16", 2), ("ports", "u2", 2), ("protocol", "u1")])
@@ -58,7 +57,7 @@ class Keyed:
     marks: np.ndarray
     sequence: np.ndarray
     payload_start: np.ndarray
-    end: np.ndarray
+    payload_length: np.ndarray
 
 
 def keyed(chunk: Datagrams) -> Keyed:
@@ -93,12 +92,12 @@ def keyed(chunk: Datagrams) -> Keyed:
     keys = np.empty(len(ports), KEY)
     keys["hosts"], keys["ports"], keys["protocol"] = hosts.view("V16")[:, :, 0], ports, ip.protocol
 
-    marks = l4.flags | reverse * REVERSE | flip * FLIP | (l4.payload_length > 0) * PAYLOAD
+    marks = l4.flags | reverse * REVERSE | flip * FLIP
     marks |= chunk.carrier * CARRIER | ~l4.valid * UNREADABLE
     ip_tunnel = (chunk.carrier > 0) & ~udp
     rows = np.flatnonzero((l4.valid | tcp & (ip.body + 20 <= chunk.captured_end)) & ~ip_tunnel)
     payload_start = ip.body + l4.header_length
-    return Keyed(rows, keys[rows], marks[rows], l4.sequence[rows], payload_start[rows], ip.end[rows])
+    return Keyed(rows, keys[rows], marks[rows], l4.sequence[rows], payload_start[rows], l4.payload_length[rows])
 
 
 def address_text(packed: bytes) -> str:

@@ -16,6 +16,7 @@ from zeekml import __version__
 from zeekml.errors import MessageError, ZeekMLError
 from zeekml.pipeline import Pipeline
 from zeekml.transport import wire
+from zeekml.transport.request import Request
 
 STATUS_INTERVAL = 1.0
 MAX_REMEMBERED_BYTES = 32 << 20
@@ -42,6 +43,13 @@ class Endpoint:
 
 class NotAttached(ZeekMLError):
     """Zeek is not there, or refused us."""
+
+
+def score(request: Request, pipeline: Pipeline) -> wire.Reply:
+    pipeline.settings.log_all, pipeline.settings.overrides = request.log_all, request.thresholds()
+    before = pipeline.tally.seen
+    verdicts = pipeline.process(request.batch())
+    return wire.Reply(request.number, pipeline.tally.seen - before, verdicts.connections, verdicts.windows, verdicts.incidents)
 
 
 class Link:
@@ -94,7 +102,7 @@ class Link:
                 except MessageError as error:
                     self.say(str(error))
                     continue
-                if isinstance(message, wire.Request):
+                if isinstance(message, Request):
                     self._socket.send(self._answer(message, pipeline), text=True)
                 elif message.version == __version__:
                     self.welcomed, status_due = True, 0.0
@@ -113,21 +121,17 @@ class Link:
         self._socket.send(wire.encode(wire.HUB_TOPIC, "status", status), text=True)
         self.messages = []
 
-    def _answer(self, request: wire.Request, pipeline: Pipeline) -> bytes:
+    def _answer(self, request: Request, pipeline: Pipeline) -> bytes:
         key = request.sensor, request.number
         if key in self._replies:
             return self._replies[key]
-        pipeline.settings.log_all, pipeline.settings.overrides = request.log_all, request.thresholds()
         try:
-            verdicts = pipeline.process(request.batch())
-            reply = wire.Reply(
-                request.number, False, verdicts.connections, verdicts.windows, verdicts.incidents
-            )
+            reply = score(request, pipeline)
         # Ending here would bring the same batch back to the next worker, for ever.
         except Exception as error:
             self.failures += 1
             self.say(f"batch {request.number} went unscored: {error!r}")
-            reply = wire.Reply(request.number, True, [], [], [])
+            reply = wire.Reply(request.number, None, [], [], [])
         encoded = self._replies[key] = wire.encode(request.sensor, "reply", self._name, reply)
         self._remembered += len(encoded)
         while self._remembered > MAX_REMEMBERED_BYTES or len(self._replies) > 4096:

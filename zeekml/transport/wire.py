@@ -1,32 +1,27 @@
 """Zeek's WebSocket JSON, for the events of ``zeek_scripts/messages.zeek``."""
 
-import socket
 from collections.abc import Callable
 from functools import cache
 from types import NoneType
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-import numpy as np
 import orjson
-import pybase64
 
-from zeekml.batch import Batch
 from zeekml.errors import MessageError
+from zeekml.transport.request import Request
 from zeekml.verdicts import Address, ConnectionVerdict, Incident, Time, WindowVerdict
 
 HUB_TOPIC = "zeekml/hub/"
 MAX_MESSAGE_BYTES = 64 << 20
-MAX_CONNECTIONS = 65_536
 
-_LENGTH_BASE = 2048
-_NOT_DIGITS = b"[],/abcdefghijklmnopqrstuvwxyz"
 _NONE = {"@data-type": "none", "data": {}}
 _ATOMS = {bool: "boolean", int: "count", Time: "count", float: "real", str: "string", Address: "address"}
 
 
 class Reply(NamedTuple):
     number: int
-    failed: bool
+    scored: int | None
+    """First exports in the batch; None if it could not be scored."""
     connections: list[ConnectionVerdict]
     windows: list[WindowVerdict]
     incidents: list[Incident]
@@ -43,51 +38,6 @@ class Status(NamedTuple):
     drift: float | None
     allowed: list[RuleHits]
     messages: list[str]
-
-
-class Request(NamedTuple):
-    """A batch as it arrives."""
-
-    sensor: str
-    number: int
-    clock: int
-    log_all: bool
-    session_threshold: float
-    window_threshold: float
-    uids: str
-    hosts: str
-    ports: str
-    connections: str
-    packets: str
-    frames: str
-
-    def thresholds(self) -> dict[str, float]:
-        given = {"session": self.session_threshold, "window": self.window_threshold}
-        return {kind: threshold for kind, threshold in given.items() if threshold >= 0}
-
-    def batch(self) -> Batch:
-        try:
-            uids, hosts = self.uids.split(), self.hosts[1:-1].replace(",", "").split()
-            ports, connections = _numbers(self.ports), _numbers(self.connections)
-            times, lengths = _numbers(self.packets).reshape(-1, 2).T
-            packets = np.column_stack([times, *np.divmod(lengths, _LENGTH_BASE)])
-            batch = Batch.from_rows(
-                self.clock, uids, hosts, ports, connections, packets, pybase64.b64decode(self.frames)
-            )
-            for host in set(hosts):
-                socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
-        except (OSError, ValueError) as error:
-            raise MessageError(f"a batch cannot be read: {error}") from error
-        if not (
-            len(uids) == len(hosts) / 2 == len(batch.ports) == len(batch.starts) <= MAX_CONNECTIONS
-            and self.uids.isascii()
-            and ports.max(initial=0) < 65_536
-            and batch.protocols.max(initial=0) < 65_536
-            and batch.packet_counts.max(initial=0) <= batch.packet_counts.sum() == len(times)
-            and batch.frame_lengths.sum() == len(batch.frames)
-        ):
-            raise MessageError("a batch's columns do not fit together")
-        return batch
 
 
 class Welcome(NamedTuple):
@@ -123,13 +73,6 @@ def encode(topic: str, event: str, *arguments: str | Reply | Status | Request) -
     values = _vector([_encoder(type(argument))(argument) for argument in arguments])
     parts = [_encoder(int)(1), _encoder(int)(1), _vector([_encoder(str)(f"ZeekML::{event}"), values])]
     return orjson.dumps({"type": "data-message", "topic": topic, **_vector(parts)})
-
-
-def _numbers(text: str) -> np.ndarray:
-    digits = text.encode("ascii").translate(None, _NOT_DIGITS)
-    if digits.translate(None, b"0123456789 "):
-        raise ValueError("a column of numbers holds something else")
-    return np.fromstring(digits, np.int64, sep=" ") if digits.strip() else np.zeros(0, np.int64)
 
 
 def _vector(items: list[Any]) -> dict[str, Any]:
