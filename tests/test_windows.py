@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import ordinary_packets
 from training.traffic import volume
-from training.traffic.packets import EPOCH, tcp, write_pcap
+from training.traffic.packets import EPOCH, refused, tcp, write_pcap
 from training.traffic.volume import ATTACKER, VICTIM
 from zeekml.capture.files import Capture
 from zeekml.features import windows
@@ -83,6 +83,16 @@ def test_scan_or_flood_is_one_notice_on_time_with_the_right_host(scene, mixed, t
     (incident,) = [i for i in incidents_of(tmp_path, packets) if i.note == ABNORMAL_TRAFFIC]
     assert incident.src == ATTACKER or (incident.src is None and incident.dst == VICTIM)
     assert incident.ts / 1e6 - EPOCH <= starts[499] + 1
+
+
+def test_an_earlier_attack_on_a_host_does_not_hide_the_next(tmp_path):
+    flood = [(n / 1000, tcp((f"11.0.{n // 250}.{n % 250}", 2000 + n), (VICTIM, 80), SYN)) for n in range(600)]
+    packets = list(flood)
+    for turn, scanner in enumerate(("10.0.0.1", "10.0.0.2", "10.0.0.3"), 1):
+        for port in range(1, 400):
+            ends, start = ((scanner, 40000), (VICTIM, port)), 4 * turn + port / 100
+            packets += [(start, tcp(*ends, SYN)), refused(start, *ends, 0.001)]
+    assert [incident.src for incident in incidents_of(tmp_path, packets)] == [None, "10.0.0.1", "10.0.0.2", "10.0.0.3"]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -78,15 +79,18 @@ def _features(cells: list[str], columns: Layout, repairs: list[str]) -> list[flo
     except ValueError:
         values = [math.nan]
     if not abs(sum(values)) < _LARGEST:
-        values = [
-            _number(name, text.strip(), repairs) for name, text in zip(columns.names, texts, strict=True)
-        ]
+        read = list(map(_number, columns.names, texts))
+        values = [value for value, _ in read]
+        repairs += [repair for _, repair in read if repair]
     if columns.cic and values[COLUMN["Flow Duration"]] < 0:
         raise ValueError("a negative duration")
     return values
 
 
-def _number(name: str, text: str, repairs: list[str]) -> float:
+@lru_cache(1 << 16)
+def _number(name: str, text: str) -> tuple[float, str]:
+    """A cell's value, and how it was repaired."""
+    text = text.strip()
     try:
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise ValueError("its comma may mark decimals or thousands")
@@ -95,13 +99,11 @@ def _number(name: str, text: str, repairs: list[str]) -> float:
         )
     except ValueError:
         if name in CATEGORICAL:
-            return zlib.crc32(text.lower().encode()) % 1000
+            return zlib.crc32(text.lower().encode()) % 1000, ""
         raise ValueError(f"{name} is {text[:40]!a}, which is no clear number") from None
     if abs(value) < _LARGEST:
-        return value
-    if name not in CATEGORICAL:
-        repairs.append(f"{name} is {text or 'empty'}, taken as 0")
-    return 0.0
+        return value, ""
+    return 0.0, "" if name in CATEGORICAL else f"{name} is {text or 'empty'}, taken as 0"
 
 
 def _time(text: str, repairs: list[str]) -> float:

@@ -66,7 +66,7 @@ def train(data: SessionSet, seed: int = 0) -> Forest:
     }
     kinds = lightgbm.train(GROWTH | by_kind, lightgbm.Dataset(table[attack], kind, weight=counts[attack]), 5)
     forest = Forest(trees_of(score, strings), trees_of(kinds, strings))
-    gap = np.abs(scores(forest, drawn.take(np.arange(500))) - score.predict(table[:500])).max()
+    gap = np.abs(scores(forest, drawn.take(np.arange(len(drawn))[:500])) - score.predict(table[:500])).max()
     assert gap < 1e-4, f"ONNX Runtime and LightGBM differ by {gap}"
     return forest
 

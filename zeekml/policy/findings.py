@@ -20,20 +20,25 @@ class Finding:
     """The abnormal flows."""
     source: str | None
     target: str | None
+    sources: int
+    answered: bool
+    """The target answered most of them."""
 
     @classmethod
     def of(cls, label: str, rows: np.ndarray) -> "Finding":
-        return cls(label, rows, _dominant(rows, SOURCE), _dominant(rows, TARGET))
+        sources = len(np.unique(rows["identities"][:, SOURCE]))
+        answered = bool((rows["flow"][:, COLUMN["Tot Bwd Pkts"]] > 0).mean() > 0.5)
+        return cls(label, rows, _dominant(rows, SOURCE), _dominant(rows, TARGET), sources, answered)
 
     def reason(self) -> str:
         """For example: 224 connections to 224 ports on one host in 0.4 s, none answered."""
         rows, flow = self.rows, self.rows["flow"]
-        sources, targets = (len(np.unique(rows["identities"][:, side])) for side in (SOURCE, TARGET))
+        targets = len(np.unique(rows["identities"][:, TARGET]))
         ports = np.unique(rows["ports"][:, TARGET])
         where = "one host" if targets == 1 else f"{targets} hosts"
         if not np.isin(flow[:, COLUMN["Protocol"]], (ICMP, ICMP6)).all():
             where = f"{f'port {ports[0]}' if len(ports) == 1 else f'{len(ports)} ports'} on {where}"
-        origin = f" from {sources} hosts" if sources > 1 else ""
+        origin = f" from {self.sources} hosts" if self.sources > 1 else ""
         seconds = np.ptp(rows["start"]) / SECOND
 
         silent = flow[:, COLUMN["Tot Bwd Pkts"]] == 0

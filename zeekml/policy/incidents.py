@@ -8,6 +8,8 @@ from zeekml.policy.findings import FLOOD, Finding
 
 ENOUGH_FLOWS = 80
 """Abnormal flows, each counted once although windows overlap."""
+MANY_SOURCES = 5
+"""Fewer scanners or guessers are reported one by one."""
 MAX_INCIDENTS = 50_000
 
 
@@ -29,11 +31,16 @@ class Incidents:
         A flood belongs to its victim and anything else to its source, so either is one incident. What
         one host does is left to that host's own window, which may be with another worker.
         """
-        on_target = f"on {finding.target}"
-        if (side == TARGET and finding.source is not None) or self._reported(on_target, now):
-            return None
-        to_victim = side == TARGET or (finding.label == FLOOD and finding.target)
-        key = on_target if to_victim else f"by {finding.source}"
+        flood, flood_key = finding.label == FLOOD, f"flood on {finding.target}"
+        if side == TARGET:
+            if finding.source is not None or (not flood and finding.sources < MANY_SOURCES):
+                return None
+            key = flood_key if flood or self._reported(flood_key, now) else f"on {finding.target}"
+        elif finding.target and (flood or (not finding.answered and self._reported(flood_key, now))):
+            # One reflector's share of a flood looks like a scan. What the victim answers is another matter.
+            key = flood_key
+        else:
+            key = f"by {finding.source}"
         if self._reported(key, now):
             return None
         incident = self._open.pop(key, None)

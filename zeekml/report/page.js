@@ -37,16 +37,18 @@ function picture(grey, width, height, caption, className = "") {
 function hexView(payload, span) {
   const view = make("pre", {});
   const cell = (at, text) => (span && at >= span[0] && at <= span[1] ? make("mark", {}, text) : text);
-  for (let start = 0; start < payload.length; start += 16) {
-    const line = [...payload.subarray(start, start + 16)];
+  const width = innerWidth < 600 ? 8 : 16;
+  for (let start = 0; start < payload.length; start += width) {
+    const line = [...payload.subarray(start, start + width)];
     view.append(
       `${String(start).padStart(3)}  `,
       ...line.map((byte, i) => cell(start + i, `${byte.toString(16).padStart(2, "0")} `)),
-      " ".repeat(3 * (16 - line.length) + 1),
+      " ".repeat(3 * (width - line.length) + 1),
       ...line.map((byte, i) => cell(start + i, byte >= 32 && byte < 127 ? String.fromCharCode(byte) : ".")),
       "\n",
     );
   }
+  requestAnimationFrame(() => (view.scrollTop = (view.querySelector("mark")?.offsetTop ?? 0) - 30));
   const caption = span ? `Decisive bytes ${span[0]} to ${span[1]} are marked` : "The packet pattern decided, not these bytes";
   return make("figure", {}, view, make("figcaption", {}, caption));
 }
