@@ -24,7 +24,10 @@ from zeekml.transport.link import score
 from zeekml.transport.request import Request
 
 TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
-NFSTREAM = "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0, n_meters=1))"
+NFSTREAM = (
+    "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, "
+    "n_dissections=0, n_meters=1))"
+)
 
 
 def zeek_cost(capture: Path) -> str:
@@ -32,7 +35,9 @@ def zeek_cost(capture: Path) -> str:
         elsewhere = Path(folder, "worker")
         elsewhere.write_text(f'#!/bin/sh\nexec taskset -c {CORES[-1]} {sys.executable} -m zeekml "$@"\n')
         elsewhere.chmod(0o755)
-        plain, loaded = together(["zeek", "-Cr", capture], ["zeek", "-Cr", capture, SCRIPTS, f"ZeekML::command={elsewhere}"])
+        plain, loaded = together(
+            ["zeek", "-Cr", capture], ["zeek", "-Cr", capture, SCRIPTS, f"ZeekML::command={elsewhere}"]
+        )
     return f"Zeek's CPU time with zeekml: {loaded.cpu / plain.cpu:.2f}x ({loaded.cpu:.1f} s against {plain.cpu:.1f} s)"
 
 
@@ -72,12 +77,20 @@ def worker_speed(capture: Path) -> str:
 
     connections, spent = serve(messages_from_zeek(capture), papers)
     ours, theirs = connections / spent, 1 / np.median(costs)
-    return f"worker against the papers' inference alone: {ours / theirs:.1f}x ({ours:,.0f} against {theirs:,.0f} connections a second)"
+    return (
+        f"worker against the papers' inference alone: {ours / theirs:.1f}x ({ours:,.0f} against {theirs:,.0f} "
+        "connections a second)"
+    )
 
 
 def builtin_speed(capture: Path) -> str:
-    ours, theirs = together(["zeekml", "scan", capture, "--out", "out", "--engine", "builtin"], [sys.executable, "-c", NFSTREAM, capture])
-    return f"built-in scan against NFStream: {theirs.cpu / ours.cpu:.1f}x as fast ({ours.cpu:.1f} s against {theirs.cpu:.1f} s of CPU)"
+    ours, theirs = together(
+        ["zeekml", "scan", capture, "--out", "out", "--engine", "builtin"], [sys.executable, "-c", NFSTREAM, capture]
+    )
+    return (
+        f"built-in scan against NFStream: {theirs.cpu / ours.cpu:.1f}x as fast ({ours.cpu:.1f} s against "
+        f"{theirs.cpu:.1f} s of CPU)"
+    )
 
 
 def main() -> None:
@@ -86,10 +99,21 @@ def main() -> None:
     has_zeek, has_nfstream = bool(shutil.which("zeek")), bool(find_spec("nfstream"))
     for capture in parser.parse_args().captures:
         print(capture)
-        for measure, possible, needs in ((zeek_cost, has_zeek, "zeek"), (worker_speed, has_zeek, "zeek"), (builtin_speed, has_nfstream, "nfstream")):
-            print(" ", measure(capture.resolve()) if possible else f"{measure.__name__} skipped: it needs {needs}", flush=True)
+        for measure, possible, needs in (
+            (zeek_cost, has_zeek, "zeek"),
+            (worker_speed, has_zeek, "zeek"),
+            (builtin_speed, has_nfstream, "nfstream"),
+        ):
+            print(
+                " ",
+                measure(capture.resolve()) if possible else f"{measure.__name__} skipped: it needs {needs}",
+                flush=True,
+            )
     for engine in ("builtin", "zeek")[: 1 + has_zeek]:
-        runs = [together(["zeekml", "scan", TINY, "--out", "out", "--engine", engine], pinned=False)[0].wall for _ in range(5)]
+        runs = [
+            together(["zeekml", "scan", TINY, "--out", "out", "--engine", engine], pinned=False)[0].wall
+            for _ in range(5)
+        ]
         print(f"tiny scan, {engine} engine, start to end: {np.median(runs):.2f} s")
 
 

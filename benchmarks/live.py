@@ -1,4 +1,4 @@
-"""Sniffs loopback: the latency of verdicts, and then a worker that is stopped for a minute. Needs the right to sniff."""
+"""Sniffs loopback: the latency of verdicts, and then a worker that is stopped for a minute."""
 
 import signal
 import tempfile
@@ -21,8 +21,15 @@ with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
     wait_for(lambda: lab.metric("zeekml_workers"))
     talk_for(lab, 20)
     lab.settled()
-    buckets = {name.split('le="')[1].split('"')[0]: count for name, count in lab.metrics().items() if "latency_seconds_bucket" in name}
-    print("batches answered within so many seconds:", {limit: f"{count / buckets['+Inf']:.1%}" for limit, count in buckets.items()})
+    buckets = {
+        name.split('le="')[1].split('"')[0]: count
+        for name, count in lab.metrics().items()
+        if "latency_seconds_bucket" in name
+    }
+    print(
+        "batches answered within so many seconds:",
+        {limit: f"{count / buckets['+Inf']:.1%}" for limit, count in buckets.items()},
+    )
 
     worker.send_signal(signal.SIGSTOP)
     talk_for(lab, 60)

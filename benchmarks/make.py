@@ -18,7 +18,10 @@ from zeekml.headers import SYN
 def bulk(count: int) -> Iterator[Packet]:
     """Downloads of 3 MB, one after the other."""
     body = Random(0).randbytes(3_000_000)
-    turns = [(0, b"GET /file HTTP/1.1\r\nHost: example.org\r\n\r\n"), (1, b"HTTP/1.1 200 OK\r\nContent-Length: 3000000\r\n\r\n" + body)]
+    turns = [
+        (0, b"GET /file HTTP/1.1\r\nHost: example.org\r\n\r\n"),
+        (1, b"HTTP/1.1 200 OK\r\nContent-Length: 3000000\r\n\r\n" + body),
+    ]
     for number in range(count):
         yield from conversation(number, ("10.0.0.1", 1024 + number), ("10.0.0.2", 80), turns, Route(1e-4, 1e-4))
 
@@ -49,7 +52,9 @@ def mixed(folder: Path, copies: int) -> Iterator[Packet]:
 def _packets(path: Path) -> Iterator[Packet]:
     first = None
     for chunk in datagrams(Capture(path)):
-        for time, start, end in zip(chunk.frames.time[chunk.frame].tolist(), chunk.start, chunk.captured_end, strict=True):
+        for time, start, end in zip(
+            chunk.frames.time[chunk.frame].tolist(), chunk.start, chunk.captured_end, strict=True
+        ):
             first = first or time
             yield max(time - first, 0) / SECOND, chunk.buffer.data[start:end]
 
@@ -65,4 +70,9 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--folder", type=Path, default=Path(), help="for mixed: whole captures of ordinary traffic")
     given = parser.parse_args()
-    write(given.out, mixed(given.folder, given.count) if given.kind == "mixed" else {"bulk": bulk, "flood": flood}[given.kind](given.count))
+    write(
+        given.out,
+        mixed(given.folder, given.count)
+        if given.kind == "mixed"
+        else {"bulk": bulk, "flood": flood}[given.kind](given.count),
+    )

@@ -30,7 +30,9 @@ def together(*commands: Sequence[object], pinned: bool = True) -> list[Usage]:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             output = stack.enter_context(Path(folder, "output.txt").open("w+"))
             pin = ["taskset", "-c", str(CORES[0])] if pinned else []
-            processes.append((subprocess.Popen([*pin, *map(str, command)], cwd=folder, stdout=output, stderr=output), output))
+            processes.append(
+                (subprocess.Popen([*pin, *map(str, command)], cwd=folder, stdout=output, stderr=output), output)
+            )
         usages = []
         for process, output in processes:
             _, status, usage = os.wait4(process.pid, 0)

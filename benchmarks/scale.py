@@ -28,7 +28,10 @@ given = parser.parse_args()
 print(f"the larger capture has {given.large.stat().st_size / given.small.stat().st_size:.1f} times the bytes")
 for engine in ("builtin", "zeek")[: 1 + bool(shutil.which("zeek"))]:
     small, large = together(scan(given.small, engine), scan(given.large, engine))
-    print(f"{engine}: {large.cpu / small.cpu:.1f} times the CPU time; {small.megabytes:.0f} MB and {large.megabytes:.0f} MB")
+    print(
+        f"{engine}: {large.cpu / small.cpu:.1f} times the CPU time; {small.megabytes:.0f} MB and "
+        f"{large.megabytes:.0f} MB"
+    )
 
 with tempfile.TemporaryDirectory() as name:
     folder, capture = Path(name), given.large.resolve()
@@ -43,4 +46,6 @@ with tempfile.TemporaryDirectory() as name:
     }
     plain, *usages = together(scan(capture, "builtin"), *commands.values())
     for what, usage in zip(commands, usages, strict=True):
-        print(f"{what}: {usage.cpu / plain.cpu:.1f} times a scan's CPU time ({usage.cpu:.1f} s), {usage.megabytes:.0f} MB")
+        print(
+            f"{what}: {usage.cpu / plain.cpu:.1f} times a scan's CPU time ({usage.cpu:.1f} s), {usage.megabytes:.0f} MB"
+        )

@@ -23,11 +23,16 @@ def traffic(count: int, zeek: int) -> Iterator[Packet]:
     """To 3,000 servers, so that every cap on windows is reached. Each tenth connection has payload."""
     for number in range(count):
         host, server = number * 7919 % 1_000_000, number * 31 % 3000
-        ends = (f"11.{host >> 16}.{host >> 8 & 255}.{host & 255}", 1024 + number % 60_001), (f"10.0.{server >> 8}.{server & 255}", 9999)
+        ends = (
+            (f"11.{host >> 16}.{host >> 8 & 255}.{host & 255}", 1024 + number % 60_001),
+            (f"10.0.{server >> 8}.{server & 255}", 9999),
+        )
         yield number / 5000, tcp(*ends, SYN, number) if number % 10 else udp(*ends, b"reading %d" % number)
         if (number + 1) % (count // 10) == 0:
             worker = int(subprocess.check_output(["pgrep", "-f", f"name zeekml-{zeek}-"]))
-            print(f"{number + 1:>12,} connections: Zeek {megabytes(zeek)} MB, worker {megabytes(worker)} MB", flush=True)
+            print(
+                f"{number + 1:>12,} connections: Zeek {megabytes(zeek)} MB, worker {megabytes(worker)} MB", flush=True
+            )
 
 
 if __name__ == "__main__":
@@ -36,6 +41,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.mkfifo(pipe := Path(folder, "pipe"))
         quiet = "event zeek_init() { Log::disable_stream(Conn::LOG); }"
-        with subprocess.Popen(["zeek", "-Cr", pipe, SCRIPTS, "-e", quiet], cwd=folder, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            ["zeek", "-Cr", pipe, SCRIPTS, "-e", quiet], cwd=folder, stderr=subprocess.DEVNULL
+        ) as process:
             write(pipe, traffic(parser.parse_args().connections, process.pid))
         print(*read_log(Path(folder, "zeekml_stats.log")))

@@ -8,7 +8,9 @@ from hypothesis import HealthCheck, settings
 
 from zeekml import bundled
 
-settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.register_profile("fuzz", settings.get_profile("quick"), max_examples=3000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

@@ -38,7 +38,9 @@ def _block(order, kind, body):
 def pcapng(path, packets, interfaces=((1, ethernet, 6),), order="<"):
     """Packets take turns on the interfaces, each a link type, a framing and a power of ten for its clock."""
     blocks = [_block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))]
-    blocks += [_block(order, 1, struct.pack(order + "HHIHHB3x4x", link, 0, 0, 9, 1, digits)) for link, _, digits in interfaces]
+    blocks += [
+        _block(order, 1, struct.pack(order + "HHIHHB3x4x", link, 0, 0, 9, 1, digits)) for link, _, digits in interfaces
+    ]
     blocks.append(_block(order, 4, bytes(4)))
     for number, (time, packet) in enumerate(packets):
         _, frame, digits = interfaces[number % len(interfaces)]
@@ -83,14 +85,18 @@ def fragments(packet, identifier, size=64):
 
 
 def fragmented(packets, order=1):
-    return [(time, piece) for number, (time, packet) in enumerate(packets) for piece in fragments(packet, number)[::order]]
+    return [
+        (time, piece) for number, (time, packet) in enumerate(packets) for piece in fragments(packet, number)[::order]
+    ]
 
 
 _VXLAN = b"\x08\0\0\0\0\0\x01\0"
 FORMS = {
     "pcapng": pcapng,
     "pcapng big-endian": lambda path, packets: pcapng(path, packets, order=">"),
-    "pcapng with three link types": lambda path, packets: pcapng(path, packets, ((1, ethernet, 6), (101, bytes, 9), (113, _cooked, 6))),
+    "pcapng with three link types": lambda path, packets: pcapng(
+        path, packets, ((1, ethernet, 6), (101, bytes, 9), (113, _cooked, 6))
+    ),
     "big-endian nanoseconds": _big_endian_nanoseconds,
     "gzip": _gzipped(write_pcap),
     "gzipped pcapng": _gzipped(pcapng),
@@ -98,18 +104,37 @@ FORMS = {
     "linux any v2": _each(lambda packet: _ether_type(packet) + bytes(18) + packet, 276),
     "raw ip": _each(bytes, 101),
     "bsd loopback": _each(lambda packet: b"\x02\0\0\0" + packet, 0),
-    "wifi": _each(lambda packet: b"\0\0\x08\0\0\0\0\0\x88\x01" + bytes(24) + b"\xaa\xaa\x03\0\0\0" + _ether_type(packet) + packet, 127),
+    "wifi": _each(
+        lambda packet: b"\0\0\x08\0\0\0\0\0\x88\x01" + bytes(24) + b"\xaa\xaa\x03\0\0\0" + _ether_type(packet) + packet,
+        127,
+    ),
     "padded frames": _each(lambda packet: ethernet(packet) + b"\xee" * 10),
     "two vlan tags": _each(lambda packet: _vlan(packet, 2)),
     "vlan one way": _each(lambda packet: _vlan(packet, packet[12] == 10)),
     "mpls": _each(lambda packet: ethernet(packet)[:12] + b"\x88\x47\0\x01\x01\x40" + packet),
-    "pppoe": _each(lambda packet: ethernet(packet)[:12] + b"\x88\x64\x11\0\0\x01" + struct.pack("!HH", len(packet) + 2, 0x21) + packet),
+    "pppoe": _each(
+        lambda packet: (
+            ethernet(packet)[:12] + b"\x88\x64\x11\0\0\x01" + struct.pack("!HH", len(packet) + 2, 0x21) + packet
+        )
+    ),
     "vxlan": _mirrored(4789, _VXLAN),
     "geneve with options": _mirrored(6081, b"\x02\0\x65\x58\0\0\x01\0" + b"\x01\x08\x01\x01" + bytes(4)),
-    "erspan": _each(lambda packet: ethernet(datagram("172.16.0.1", "172.16.0.2", 47, b"\x10\0\x88\xbe" + bytes(4) + b"\x10" + bytes(7) + ethernet(packet)))),
-    "offloaded checksums": _each(lambda packet: ethernet(packet[:10] + bytes(2) + (packet[12:36] + b"\x12\x34" + packet[38:] if _is_tcp(packet) else packet[12:]))),
-    "ip length zero": _each(lambda packet: ethernet(packet[:2] + bytes(2) + packet[4:] if _is_tcp(packet) and len(packet) > 200 else packet)),
+    "erspan": _each(
+        lambda packet: ethernet(
+            datagram(
+                "172.16.0.1", "172.16.0.2", 47, b"\x10\0\x88\xbe" + bytes(4) + b"\x10" + bytes(7) + ethernet(packet)
+            )
+        )
+    ),
+    "offloaded checksums": _each(
+        lambda packet: ethernet(
+            packet[:10] + bytes(2) + (packet[12:36] + b"\x12\x34" + packet[38:] if _is_tcp(packet) else packet[12:])
+        )
+    ),
+    "ip length zero": _each(
+        lambda packet: ethernet(packet[:2] + bytes(2) + packet[4:] if _is_tcp(packet) and len(packet) > 200 else packet)
+    ),
     "fragmented": lambda path, packets: _each(ethernet)(path, fragmented(packets)),
     "fragments in reverse": lambda path, packets: _each(ethernet)(path, fragmented(packets, -1)),
     "fragments inside vxlan": lambda path, packets: _mirrored(4789, _VXLAN)(path, fragmented(packets)),
-}  # fmt: skip
+}

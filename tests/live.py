@@ -95,7 +95,9 @@ class Lab(ExitStack):
     def stats(self, folder=None):
         """The latest totals of all nodes. Each row must account for every connection."""
         latest = {row["node"]: row for row in rows(folder or self.folder, "zeekml_stats")}
-        totals = {name: sum(int(row[name]) for row in latest.values()) for name in ("exported", "scored", "shed", "waiting")}
+        totals = {
+            name: sum(int(row[name]) for row in latest.values()) for name in ("exported", "scored", "shed", "waiting")
+        }
         assert totals["exported"] == totals["scored"] + totals["shed"] + totals["waiting"]
         return latest and totals
 

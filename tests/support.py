@@ -33,7 +33,10 @@ def rows(folder, name):
 
 
 def notes(folder):
-    return sorted(((row["note"].removeprefix("ZeekML::"), row.get("src"), row.get("dst")) for row in rows(folder, "notice")), key=str)
+    return sorted(
+        ((row["note"].removeprefix("ZeekML::"), row.get("src"), row.get("dst")) for row in rows(folder, "notice")),
+        key=str,
+    )
 
 
 def features_of(tmp_path, packets):

@@ -58,8 +58,16 @@ DISORDERS = {
     "last segment first": lambda: swapped(plain(), 8, 27),
     "time steps back": lambda: [(time - 2 * (number > 5), packet) for number, (time, packet) in enumerate(plain())],
     "retransmitted": lambda: plain()[:6] + plain()[3:],
-    "retransmitted with other boundaries": lambda: [*plain()[:4], (0.021, tcp(CLIENT, SERVER, ACK, 1051, 5001, TURNS[0][1][50:170])), *plain()[4:]],
-    "keep-alive before data": lambda: [*plain()[:3], (0.0201, tcp(CLIENT, SERVER, ACK, 1000, 5001, b"\xff")), *plain()[3:]],
+    "retransmitted with other boundaries": lambda: [
+        *plain()[:4],
+        (0.021, tcp(CLIENT, SERVER, ACK, 1051, 5001, TURNS[0][1][50:170])),
+        *plain()[4:],
+    ],
+    "keep-alive before data": lambda: [
+        *plain()[:3],
+        (0.0201, tcp(CLIENT, SERVER, ACK, 1000, 5001, b"\xff")),
+        *plain()[3:],
+    ],
     "sequence numbers wrap": lambda: plain(sequences=(2**32 - 150, 2**32 - 20)),
     "no handshake": lambda: plain()[3:],
     "ipv6": lambda: plain(*SIX),
@@ -101,6 +109,14 @@ def test_headers_only(engine, tmp_path):
 
 
 def test_connection_that_idles_and_never_closes(engine, tmp_path):
-    packets = conversation(0, CLIENT, SERVER, [(0, b"hello")], close=0) + exchange(660, CLIENT, ("10.0.0.9", 7), [(0, b"x")])
-    assert cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "out", "--all", "--engine", engine) == 0
-    assert [(row["id.resp_p"], "score" in row) for row in rows(tmp_path / "out", "zeekml")] == [("80", True), ("7", True)]
+    packets = conversation(0, CLIENT, SERVER, [(0, b"hello")], close=0) + exchange(
+        660, CLIENT, ("10.0.0.9", 7), [(0, b"x")]
+    )
+    assert (
+        cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "out", "--all", "--engine", engine)
+        == 0
+    )
+    assert [(row["id.resp_p"], "score" in row) for row in rows(tmp_path / "out", "zeekml")] == [
+        ("80", True),
+        ("7", True),
+    ]

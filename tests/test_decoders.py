@@ -34,7 +34,10 @@ PACKETS = [
     (2, icmp("10.0.0.1", "10.0.0.2", 8)),
     *fragmented([(3, udp(("fd00::1", 1), ("fd00::2", 2), bytes(99)))]),
 ]
-EDITS = st.lists(st.tuples(st.integers(0, 5000), st.sampled_from([0, 1, 44, 0x45, 0x60, 0x7F, 0xFF]) | st.integers(0, 255)), max_size=12)
+EDITS = st.lists(
+    st.tuples(st.integers(0, 5000), st.sampled_from([0, 1, 44, 0x45, 0x60, 0x7F, 0xFF]) | st.integers(0, 255)),
+    max_size=12,
+)
 
 
 def edited(content, edits):
@@ -59,13 +62,18 @@ def test_damaged_files(tmp_path, form, edits, cut):
     run_both_paths(path)
 
 
-@given(st.sampled_from([*LINK_TYPES, 999]), st.lists(st.tuples(st.binary(max_size=30), st.sampled_from(PACKETS), EDITS, st.integers(0, 200))))
+@given(
+    st.sampled_from([*LINK_TYPES, 999]),
+    st.lists(st.tuples(st.binary(max_size=30), st.sampled_from(PACKETS), EDITS, st.integers(0, 200))),
+)
 def test_damaged_packets(tmp_path, link_type, frames):
     frames = [(time, (prefix + edited(packet, edits))[:length]) for prefix, (time, packet), edits, length in frames]
     run_both_paths(write_frames(tmp_path / "x", frames, link_type))
 
 
-@given(st.binary(min_size=60, max_size=2000), st.sampled_from(["10.0.0.1", "fd00::1"]), st.randoms(use_true_random=False))
+@given(
+    st.binary(min_size=60, max_size=2000), st.sampled_from(["10.0.0.1", "fd00::1"]), st.randoms(use_true_random=False)
+)
 def test_fragments_in_any_order_with_repeats(payload, host, rng):
     whole = udp((host, 1), (host, 2), payload)
     pieces = fragments(whole, 0)
@@ -78,7 +86,10 @@ def test_fragments_in_any_order_with_repeats(payload, host, rng):
 
 def test_unfinished_fragments_are_capped(monkeypatch):
     monkeypatch.setattr(reassembly, "MAX_BYTES", 5000)
-    reassembler, datagrams = reassembly.Reassembler(), [fragments(udp(CLIENT, SERVER, bytes(100)), n) for n in range(50)]
+    reassembler, datagrams = (
+        reassembly.Reassembler(),
+        [fragments(udp(CLIENT, SERVER, bytes(100)), n) for n in range(50)],
+    )
     assert not any(reassembler.add(0, first, 20, len(first)) for first, _ in datagrams)
     finished = [bool(reassembler.add(0, last, 20, len(last))) for _, last in datagrams[::-1]]
     assert finished[0] and sum(finished) < 12
@@ -87,9 +98,21 @@ def test_unfinished_fragments_are_capped(monkeypatch):
 def message(**changes):
     frame = tcp(CLIENT, SERVER, ACK, payload=b"hello")
     request = Request(
-        "topic/", 1, 0, True, -1.0, -1.0, "C1", "[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
-        "[0.000001, 4.0]", "[1, 15]", "[]", "[1]", "c2VwYXJh", base64.b64encode(frame).decode(),
-    )._replace(**changes)  # fmt: skip
+        "topic/",
+        1,
+        0,
+        True,
+        -1.0,
+        -1.0,
+        "C1",
+        "[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
+        "[0.000001, 4.0]",
+        "[1, 15]",
+        "[]",
+        "[1]",
+        "c2VwYXJh",
+        base64.b64encode(frame).decode(),
+    )._replace(**changes)
     event = [{"data": "ZeekML::batch"}, {"data": [{"data": [{"data": value} for value in request]}]}]
     return orjson.dumps({"type": "data-message", "data": [{}, {}, {"data": event}]})
 
@@ -101,7 +124,10 @@ def test_a_batch_is_decoded():
 
 @given(
     st.sampled_from(Request._fields),
-    st.none() | st.integers(-1, 2**63) | st.text() | st.lists(st.integers(0, 2**64) | st.integers(0, 70), max_size=10).map(str),
+    st.none()
+    | st.integers(-1, 2**63)
+    | st.text()
+    | st.lists(st.integers(0, 2**64) | st.integers(0, 70), max_size=10).map(str),
     st.just([]) | EDITS,
 )
 def test_damaged_batches(field, value, edits):
@@ -110,13 +136,27 @@ def test_damaged_batches(field, value, edits):
         assert wire.encode("topic/", "reply", reply)
 
 
-@pytest.mark.parametrize("changes", [{"uids": "C1 C2"}, {"times": "[1, 2]"}, {"ids": "[a, b]"}, {"numbers": "[-1, 2]"}, {"totals": "[5, 1, 1, 1, 1]"}, {"clock": "1"}])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"uids": "C1 C2"},
+        {"times": "[1, 2]"},
+        {"ids": "[a, b]"},
+        {"numbers": "[-1, 2]"},
+        {"totals": "[5, 1, 1, 1, 1]"},
+        {"clock": "1"},
+    ],
+)
 def test_columns_that_do_not_fit_are_refused(changes):
     with pytest.raises(MessageError):
         wire.decode(message(**changes)).batch()
 
 
-@given(st.sampled_from([b"", b"GET / HTTP/1.1\r\nHost: ", b"\x16\x03\x01\0\0\x01", bytes(12)]), st.binary(max_size=700), st.sampled_from([6, 17]))
+@given(
+    st.sampled_from([b"", b"GET / HTTP/1.1\r\nHost: ", b"\x16\x03\x01\0\0\x01", bytes(12)]),
+    st.binary(max_size=700),
+    st.sampled_from([6, 17]),
+)
 def test_a_server_name_is_always_plain(prefix, rest, protocol):
     name = identify(prefix + rest, protocol, (50000, 53)).server or ""
     assert set(name) <= set("abcdefghijklmnopqrstuvwxyz0123456789._:*-?") and len(name) <= 253

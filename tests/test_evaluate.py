@@ -18,13 +18,21 @@ from zeekml.evaluation.notices import threshold_for
 
 def of_host(host):
     address = bytes(map(int, host.split(".")))
-    return [packet for packet in office() if address in (packet[1][12:16], packet[1][16:20]) and (host == SCANNER or 60 <= packet[0] < 66)]
+    return [
+        packet
+        for packet in office()
+        if address in (packet[1][12:16], packet[1][16:20]) and (host == SCANNER or 60 <= packet[0] < 66)
+    ]
 
 
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labelled")
-    for category, packets in (("Benign", ordinary_packets(0, 200)), ("malware", of_host(INFECTED)), ("scan", of_host(SCANNER))):
+    for category, packets in (
+        ("Benign", ordinary_packets(0, 200)),
+        ("malware", of_host(INFECTED)),
+        ("scan", of_host(SCANNER)),
+    ):
         (folder / category).mkdir()
         write_pcap(folder / category / "1.pcap", packets)
     return folder
@@ -62,7 +70,7 @@ def test_evaluate_with_a_table_of_flows(office, tmp_path, capsys):
     "text",
     [
         "file,category\nBenign/1.pcap,benign\n",
-        "\ufeff File ;Label;\r\n\r\n\"Benign/1.pcap\"; Normal ;\r\n;;\r\n",
+        '\ufeff File ;Label;\r\n\r\n"Benign/1.pcap"; Normal ;\r\n;;\r\n',
         "category\tfile\tnote\nBENIGN\tBenign/1.pcap\nbenign\tBenign/1.pcap",
     ],
 )
@@ -129,11 +137,17 @@ def test_train_learns_a_site_and_evaluate_sees_the_overlap(office, tmp_path, cap
     for number in range(80):
         session = intrusions.check_in(rng)
         asked = session.turns[0][1].replace(b"\r\n", b"\r\nX-Till-Number: cash register\r\n", 1)
-        packets += session._replace(turns=[(0, asked), session.turns[1]]).packets(rng, 3.7 * number, "10.2.0.1", "198.18.9.9")
+        packets += session._replace(turns=[(0, asked), session.turns[1]]).packets(
+            rng, 3.7 * number, "10.2.0.1", "198.18.9.9"
+        )
     (tmp_path / "site" / "benign").mkdir(parents=True)
     shutil.move(write_pcap(tmp_path / "x.pcap", packets), tmp_path / "site" / "benign")
     assert cli("train", tmp_path / "site", "--out", tmp_path / "models", "--steps", 20) == 0
-    shares = {" ".join(line.split()[:3]): [float(s[:-1]) for s in line.split()[-2:]] for line in capsys.readouterr().out.splitlines() if line.endswith("%")}
+    shares = {
+        " ".join(line.split()[:3]): [float(s[:-1]) for s in line.split()[-2:]]
+        for line in capsys.readouterr().out.splitlines()
+        if line.endswith("%")
+    }
     before, after = shares["site benign connections"]
     assert before > 10 and after < before / 2
     assert shares["generated attack connections"][1] > 0.85 * shares["generated attack connections"][0]

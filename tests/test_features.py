@@ -60,7 +60,11 @@ def one_by_one(packets):
             runs[-1].append(row)
         runs = [run for run in runs if len(run) >= 4 and run[0][1] == backward]
         volume = sum(row[2] for run in runs for row in run)
-        return [per(volume, len(runs)), per(sum(map(len, runs)), len(runs)), per(volume * 1e6, sum(sum(gaps(run)) for run in runs))]
+        return [
+            per(volume, len(runs)),
+            per(sum(map(len, runs)), len(runs)),
+            per(volume * 1e6, sum(sum(gaps(run)) for run in runs)),
+        ]
 
     fwd, bwd = ([row for row in packets if row[1] == side] for side in (0, 1))
     f, b, both = (summary([row[2] for row in rows]) for rows in (fwd, bwd, packets))
@@ -77,15 +81,54 @@ def one_by_one(packets):
         return sum(bool(row[3] & flag) for row in rows)
 
     return [
-        80, 6, duration, len(fwd), len(bwd), f_total, b_total, *f[2:], *f[:2], *b[2:], *b[:2],
-        per((f_total + b_total) * 1e6, duration), per(len(packets) * 1e6, duration), *summary(gaps(packets)),
-        sum(gaps(fwd)), *summary(gaps(fwd)), sum(gaps(bwd)), *summary(gaps(bwd)),
-        flagged(fwd, PSH), flagged(bwd, PSH), flagged(fwd, URG), flagged(bwd, URG), 20 * len(fwd), 20 * len(bwd),
-        per(len(fwd) * 1e6, duration), per(len(bwd) * 1e6, duration), both[3], both[2], *both[:2], both[1] ** 2,
-        *(flagged(packets, flag) for flag in (FIN, SYN, RST, PSH, ACK, URG, CWR, ECE)), len(bwd) // len(fwd),
-        both[0], f[0], b[0], *bulk(0), *bulk(1), len(fwd) / subflows, f_total / subflows, len(bwd) / subflows,
-        b_total / subflows, 64240, 64240 if bwd else -1, sum(row[2] > 0 for row in fwd), 20, *summary(active), *summary(idle),
-    ]  # fmt: skip
+        80,
+        6,
+        duration,
+        len(fwd),
+        len(bwd),
+        f_total,
+        b_total,
+        *f[2:],
+        *f[:2],
+        *b[2:],
+        *b[:2],
+        per((f_total + b_total) * 1e6, duration),
+        per(len(packets) * 1e6, duration),
+        *summary(gaps(packets)),
+        sum(gaps(fwd)),
+        *summary(gaps(fwd)),
+        sum(gaps(bwd)),
+        *summary(gaps(bwd)),
+        flagged(fwd, PSH),
+        flagged(bwd, PSH),
+        flagged(fwd, URG),
+        flagged(bwd, URG),
+        20 * len(fwd),
+        20 * len(bwd),
+        per(len(fwd) * 1e6, duration),
+        per(len(bwd) * 1e6, duration),
+        both[3],
+        both[2],
+        *both[:2],
+        both[1] ** 2,
+        *(flagged(packets, flag) for flag in (FIN, SYN, RST, PSH, ACK, URG, CWR, ECE)),
+        len(bwd) // len(fwd),
+        both[0],
+        f[0],
+        b[0],
+        *bulk(0),
+        *bulk(1),
+        len(fwd) / subflows,
+        f_total / subflows,
+        len(bwd) / subflows,
+        b_total / subflows,
+        64240,
+        64240 if bwd else -1,
+        sum(row[2] > 0 for row in fwd),
+        20,
+        *summary(active),
+        *summary(idle),
+    ]
 
 
 STEP = st.tuples(
@@ -101,9 +144,15 @@ def test_all_78_features_match_their_definitions(tmp_path, flows):
     packets, expected = [], []
     for number, steps in enumerate(flows):
         times = np.cumsum([step[0] for step in steps]).tolist()
-        flow = [(time, step[1] if index else 0, *step[2:]) for index, (time, step) in enumerate(zip(times, steps, strict=True))]
+        flow = [
+            (time, step[1] if index else 0, *step[2:])
+            for index, (time, step) in enumerate(zip(times, steps, strict=True))
+        ]
         ends = (CLIENT[0], 40000 + number), SERVER
-        packets += [(1000 * number + time / 1e6, tcp(ends[side], ends[1 - side], flags, payload=bytes(size))) for time, side, size, flags in flow]
+        packets += [
+            (1000 * number + time / 1e6, tcp(ends[side], ends[1 - side], flags, payload=bytes(size)))
+            for time, side, size, flags in flow
+        ]
         expected.append(one_by_one(flow))
     (batch,) = batches(Capture(write_pcap(tmp_path / "x.pcap", packets)), timeless=True)
     np.testing.assert_allclose(extract(batch).flow, expected, rtol=1e-5, atol=1e-4)

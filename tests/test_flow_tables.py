@@ -29,8 +29,12 @@ def load(path):
 CLEAN = "\n".join([HEADER, row("1.5"), row("2", label="Web Attack - XSS"), ""])
 FORMS = {
     "padded names": CLEAN.replace(",", ", ").encode(),
-    "renamed": CLEAN.replace("Tot Fwd Pkts", "Total Fwd Packet").replace("Init Fwd Win Byts", "Init_Win_bytes_forward").encode(),
-    "doubled column": "\n".join(line and f"{line},{'Fwd Header Len' if not n else 9}" for n, line in enumerate(CLEAN.split("\n"))).encode(),
+    "renamed": CLEAN.replace("Tot Fwd Pkts", "Total Fwd Packet")
+    .replace("Init Fwd Win Byts", "Init_Win_bytes_forward")
+    .encode(),
+    "doubled column": "\n".join(
+        line and f"{line},{'Fwd Header Len' if not n else 9}" for n, line in enumerate(CLEAN.split("\n"))
+    ).encode(),
     "byte-order mark and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5").encode(),
     "0x96 in a label": CLEAN.encode().replace(b" - ", b" \x96 "),
@@ -52,12 +56,28 @@ def test_published_forms_load_alike(form, tmp_path):
 
 
 def test_each_repair_and_drop_is_reported_with_its_line(tmp_path):
-    lines = [HEADER, row(), HEADER, row("Infinity"), row("NaN"), row(time="01/03/2018 01:30:00"), "1,2", row(duration="-1"), row("x")]
+    lines = [
+        HEADER,
+        row(),
+        HEADER,
+        row("Infinity"),
+        row("NaN"),
+        row(time="01/03/2018 01:30:00"),
+        "1,2",
+        row(duration="-1"),
+        row("x"),
+    ]
     (tmp_path / "t.csv").write_text("\n".join(lines))
     (chunk,), reports = load(tmp_path / "t.csv")
     assert [(line, what.partition(":")[0]) for line, what in reports] == [
-        (3, "dropped"), (4, "repaired"), (5, "repaired"), (6, "repaired"), (7, "dropped"), (8, "dropped"), (9, "dropped"),
-    ]  # fmt: skip
+        (3, "dropped"),
+        (4, "repaired"),
+        (5, "repaired"),
+        (6, "repaired"),
+        (7, "dropped"),
+        (8, "dropped"),
+        (9, "dropped"),
+    ]
     assert chunk.times[3] - chunk.times[0] == 4.5 * 3600 and np.isfinite(chunk.features).all()
 
 
@@ -75,7 +95,10 @@ def test_splits_come_before_windows_and_duplicates_go(tmp_path):
     lines = [row(duration=str(n // 2), label=label) for label in ("Benign", "DoS") for n in range(2000)]
     (tmp_path / "t.csv").write_text("\n".join([HEADER, *lines]))
     sets = from_tables([tmp_path / "t.csv"], tmp_path / "out", 10_000)
-    drawn = [draw(np.random.default_rng(0), 200)[0][:, :, COLUMN["Flow Duration"]] for draw in (sets.train, sets.validation, sets.test)]
+    drawn = [
+        draw(np.random.default_rng(0), 200)[0][:, :, COLUMN["Flow Duration"]]
+        for draw in (sets.train, sets.validation, sets.test)
+    ]
     assert [(part.min(), part.max()) for part in drawn] == [(0, 599), (600, 699), (700, 999)]
 
 
@@ -85,6 +108,9 @@ def test_every_published_table_loads(shared_data, tmp_path):
     with (shared_data / "flow-tables.tsv").open(encoding="utf-8") as index:
         for entry in csv.DictReader(index, delimiter="\t"):
             chunks, reports = load(tmp_path / entry["file"])
-            kept, dropped = sum(len(chunk.labels) for chunk in chunks), sum(what.startswith("dropped") for _, what in reports)
+            kept, dropped = (
+                sum(len(chunk.labels) for chunk in chunks),
+                sum(what.startswith("dropped") for _, what in reports),
+            )
             assert kept + dropped == int(entry["rows"]) and dropped <= 10, entry["file"]
             assert (chunks[0].names == NAMES) == ("cic" in entry["dataset"])

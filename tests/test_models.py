@@ -7,7 +7,7 @@ import pytest
 
 from zeekml import __version__, bundled
 from zeekml.errors import ModelError
-from zeekml.features.windows import Stacked
+from zeekml.features.windows import ROW, Window
 from zeekml.policy.calibration import Calibration
 from zeekml.scoring.models import Model, Models, runtime
 
@@ -62,14 +62,20 @@ def test_cropping_blank_rows_changes_no_score():
     rng = np.random.default_rng(0)
     payload = rng.choice(np.frombuffer(b"GET /\r\nHost: \0\0\x01\xc0\x0c", np.uint8), (300, 784))
     payload *= np.arange(784) < rng.choice([1, 27, 28, 29, 56, 400, 784], (300, 1))
-    inputs = {"image": payload.reshape(-1, 28, 28), "packets": rng.random((300, 32, 4), np.float32), "flow": np.ones((300, 78), np.float32)}
+    inputs = {
+        "image": payload.reshape(-1, 28, 28),
+        "packets": rng.random((300, 32, 4), np.float32),
+        "flow": np.ones((300, 78), np.float32),
+    }
     path = bundled.MODELS / "session.onnx"
     whole = runtime(path.read_bytes()).run(["score"], inputs)[0]
     np.testing.assert_allclose(Model(path, "session").score_sessions(inputs).score, whole, atol=1e-6)
 
 
 def test_extreme_features_give_a_score():
-    windows = Stacked(np.full((1, 224, 78), 3e38, np.float32), np.full((1, 224, 8), 1e9, np.float32))
+    rows = np.zeros(56, ROW)
+    rows["flow"], rows["start"] = 3e38, np.arange(56) << 50
+    windows = [Window.of(0, rows)]
     assert 0 <= Models.load().window.score_windows(windows).score[0] <= 1
 
 

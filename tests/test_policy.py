@@ -57,7 +57,12 @@ def test_allow_list_rules(hosts, port, protocol, server, rule):
 
 def test_unreadable_lines_are_named_and_the_rest_apply():
     rules = AllowList("10.0.0.300\n\n10.0.0.1\n70000\nhttp://a.com/\n10.0.0.1, 10.0.0.2\n", "list")
-    assert [problem.partition(":")[0] for problem in rules.problems] == ["list, line 1", "list, line 4", "list, line 5", "list, line 6"]
+    assert [problem.partition(":")[0] for problem in rules.problems] == [
+        "list, line 1",
+        "list, line 4",
+        "list, line 5",
+        "list, line 6",
+    ]
     assert rules.rule_for(("10.0.0.1", "1.1.1.1"), 1, TCP) == "10.0.0.1"
 
 
@@ -70,7 +75,20 @@ def test_any_text_is_a_rule_or_a_problem(text):
 
 def test_scan_applies_the_allow_list_and_counts_hits(office, tmp_path, capsys):
     (tmp_path / "allow").write_bytes(b"\xef\xbb\xbf10.0.0.66\r\n10.0.0.23 80/tcp\r\n")
-    assert cli("scan", office, "--out", tmp_path / "out", "--engine", "builtin", "--allow-list", tmp_path / "allow", "--all") == 0
+    assert (
+        cli(
+            "scan",
+            office,
+            "--out",
+            tmp_path / "out",
+            "--engine",
+            "builtin",
+            "--allow-list",
+            tmp_path / "allow",
+            "--all",
+        )
+        == 0
+    )
     assert notes(tmp_path / "out") == []
     assert sum(row.get("label") == "allowed" for row in rows(tmp_path / "out", "zeekml")) == 4
     assert "allowed 4 by: 10.0.0.23 80/tcp" in capsys.readouterr().out
@@ -89,7 +107,9 @@ def test_server_names():
 def test_removing_the_decisive_part_lowers_the_score_more_than_removing_a_random_part(tmp_path):
     rng, model = Random("occlusion"), Models.load().session
     makers = [intrusions.check_in, intrusions.web_attack, intrusions.second_stage]
-    features = features_of(tmp_path, [p for n in range(90) for p in makers[n % 3](rng).packets(rng, n, "10.0.0.1", "10.0.0.2")])
+    features = features_of(
+        tmp_path, [p for n in range(90) for p in makers[n % 3](rng).packets(rng, n, "10.0.0.1", "10.0.0.2")]
+    )
     scores = model.score_sessions(features.session_inputs(features.scorable())).score
     drops = []
     for row in features.scorable()[scores >= model.metadata.threshold]:

@@ -29,7 +29,10 @@ def test_both_engines_write_the_same_logs(office, tmp_path):
         ours, theirs = ((tmp_path / engine / f"{name}.log").read_text().splitlines() for engine in ("builtin", "zeek"))
         assert ours[6:8] == theirs[6:8]
         comparable = [
-            sorted(str({**row, "uid": "", "sub": "", "score": float(row.get("score", -1))}) for row in rows(tmp_path / engine, name))
+            sorted(
+                str({**row, "uid": "", "sub": "", "score": float(row.get("score", -1))})
+                for row in rows(tmp_path / engine, name)
+            )
             for engine in ("builtin", "zeek")
         ]
         assert comparable[0] == comparable[1]
@@ -43,7 +46,12 @@ def test_the_papers_networks_run(office, engine, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "No such file"), (b"", "empty"), (b"hello, this is some text and no capture", "not a pcap"), (b"\x1f\x8bjunkjunkjunk", "gzip")],
+    [
+        (None, "No such file"),
+        (b"", "empty"),
+        (b"hello, this is some text and no capture", "not a pcap"),
+        (b"\x1f\x8bjunkjunkjunk", "gzip"),
+    ],
 )
 def test_bad_file_gets_one_line(content, cause, engine, tmp_path, capsys):
     if content is not None:
@@ -54,7 +62,10 @@ def test_bad_file_gets_one_line(content, cause, engine, tmp_path, capsys):
 
 
 def test_unsupported_link_type_is_named(engine, tmp_path, capsys):
-    assert cli("scan", write_frames(tmp_path / "x", [(0, bytes(60))], 220), "--out", tmp_path / "out", "--engine", engine) == 1
+    assert (
+        cli("scan", write_frames(tmp_path / "x", [(0, bytes(60))], 220), "--out", tmp_path / "out", "--engine", engine)
+        == 1
+    )
     assert "link type 220 is not supported" in capsys.readouterr().err
 
 
@@ -95,7 +106,9 @@ def test_help(command, capsys):
 
 
 def test_scoring_imports_neither_torch_nor_pandas(office, tmp_path):
-    script = f"import sys, zeekml.cli; zeekml.cli.main(['scan', '{office}', '--out', '{tmp_path}']); print(*sys.modules)"
+    script = (
+        f"import sys, zeekml.cli; zeekml.cli.main(['scan', '{office}', '--out', '{tmp_path}']); print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "onnxruntime" in loaded and not {"torch", "pandas", "training"} & set(loaded)
 
@@ -110,8 +123,12 @@ def test_python_api(office, engine):
 
 
 def test_the_wheel_holds_the_models_and_scripts(tmp_path):
-    source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "runs"))
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", tmp_path / "site", source], check=True)
+    source = shutil.copytree(
+        ROOT, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "runs")
+    )
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", tmp_path / "site", source], check=True
+    )
     shutil.rmtree(source)
     command = [sys.executable, "-m", "zeekml", "scan", ROOT / "examples/office.pcap", "--out", tmp_path / "out"]
     subprocess.run(command, cwd=tmp_path / "site", check=True)

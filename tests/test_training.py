@@ -60,24 +60,34 @@ def test_each_component_can_be_switched_off():
         return sum(parameter.numel() for parameter in net.parameters())
 
     assert len({size(ImMobileNet(parts)) for parts in ("ABCD", "BCD", "ACD", "ABD", "ABC", "")}) == 6
-    sizes = {size(CaMobileNet(20, attention, multi_scale)) for attention in (False, True) for multi_scale in (False, True)}
+    sizes = {
+        size(CaMobileNet(20, attention, multi_scale)) for attention in (False, True) for multi_scale in (False, True)
+    }
     assert len(sizes) == 4 and max(sizes) < 300_000
 
 
 def test_class_folders(by_class):
     loaded = class_folders.load(by_class)
-    assert set(loaded.fine) == {"Benign/Office", "Benign/Copy", "Malware/Tunnel"} and set(loaded.coarse) == {"Benign", "Malware"}
+    assert set(loaded.fine) == {"Benign/Office", "Benign/Copy", "Malware/Tunnel"} and set(loaded.coarse) == {
+        "Benign",
+        "Malware",
+    }
     assert len(np.unique(loaded.payload, axis=0)) == len(loaded.payload) <= 290
 
 
 def test_header_inclusive_bytes(tmp_path):
     packet = udp(CLIENT, ("10.0.0.2", 9), b"data")
-    (image,) = class_folders.session_images(write_pcap(tmp_path / "x.pcap", [(0, packet), (1, packet)]), with_headers=True)
+    (image,) = class_folders.session_images(
+        write_pcap(tmp_path / "x.pcap", [(0, packet), (1, packet)]), with_headers=True
+    )
     assert image.tobytes() == (packet[:28] + bytes(12) + b"data").ljust(784, b"\0")
 
 
 def test_only_rare_classes_are_augmented():
-    images, labels = np.random.default_rng(0).integers(0, 256, (203, 28, 28), np.uint8), np.repeat([0, 1, 2], [100, 100, 3])
+    images, labels = (
+        np.random.default_rng(0).integers(0, 256, (203, 28, 28), np.uint8),
+        np.repeat([0, 1, 2], [100, 100, 3]),
+    )
     more, more_labels = with_rare_classes_augmented(images, labels, 0)
     assert np.bincount(more_labels).tolist() == [100, 100, 50] and len(np.unique(more[203:], axis=0)) > 15
 
@@ -93,7 +103,14 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
                 raise KeyboardInterrupt
             return (net(batch["x"]) - 1).square().mean()
 
-        loop.fit(net, lambda rng, size: {"x": rng.random((size, 3), np.float32)}, loss, loop.Plan(4, 5, 8, 0.01), "", checkpoint)
+        loop.fit(
+            net,
+            lambda rng, size: {"x": rng.random((size, 3), np.float32)},
+            loss,
+            loop.Plan(4, 5, 8, 0.01),
+            "",
+            checkpoint,
+        )
         return torch.cat([parameter.flatten() for parameter in net.parameters()]), len(calls)
 
     with pytest.raises(KeyboardInterrupt):
@@ -103,8 +120,28 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 
 
 def test_two_processes_train_under_torchrun(by_class, tmp_path):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    options = ["--data", by_class, "--classes", "coarse", "--out", tmp_path, "--epochs", "6", "--batch-size", "32", "--only", "1d-cnn"]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    options = [
+        "--data",
+        by_class,
+        "--classes",
+        "coarse",
+        "--out",
+        tmp_path,
+        "--epochs",
+        "6",
+        "--batch-size",
+        "32",
+        "--only",
+        "1d-cnn",
+    ]
     subprocess.run([*torchrun, "-m", "training.papers", "session", *options], check=True, cwd=ROOT, timeout=200)
     (row,) = [line for line in (tmp_path / "table.md").read_text().splitlines() if "1d-cnn" in line]
     assert float(row.split("|")[2]) > 0.9
@@ -122,7 +159,9 @@ def test_export_refuses_a_network_that_onnx_does_not_reproduce(tmp_path):
 
 
 def test_traits_find_exactly_their_strings_with_digits_folded():
-    images = np.frombuffer(b"".join(text.ljust(784, b"\0") for text in (b"xx/7.9y", b"/0.y0")), np.uint8).reshape(2, 28, 28)
+    images = np.frombuffer(b"".join(text.ljust(784, b"\0") for text in (b"xx/7.9y", b"/0.y0")), np.uint8).reshape(
+        2, 28, 28
+    )
     inputs = {"image": images, "packets": np.zeros((2, 32, 4), np.float32), "flow": np.zeros((2, 78), np.float32)}
     strings = np.array([int.from_bytes(text, "big") for text in (b"/0.0", b"0.y0", b"/0y0")], np.uint32)
     assert traits.traits(inputs, strings)[:, traits.FIXED :].tolist() == [[1, 0, 0], [0, 1, 0]]
@@ -139,7 +178,10 @@ def test_the_session_recipe_learns_and_folds_keep_groups_whole(tmp_path, monkeyp
     captures = [
         LabelledCapture(write_pcap(tmp_path / f"{category}{n}.pcap", packets), category, f"{category}{n}")
         for n in range(4)
-        for category, packets in (("benign", ordinary_packets(n, 60)), ("web", attack_packets(intrusions.web_attack, 20 + n)))
+        for category, packets in (
+            ("benign", ordinary_packets(n, 60)),
+            ("web", attack_packets(intrusions.web_attack, 20 + n)),
+        )
     ]
     data = session_set(extract_all(captures))
     fold = folds(data)
@@ -150,7 +192,10 @@ def test_the_session_recipe_learns_and_folds_keep_groups_whole(tmp_path, monkeyp
 
 
 def test_disguise_swaps_names_and_dates_and_keeps_the_request():
-    payload = b"GET /x HTTP/1.1\r\nHost: telltale.example\r\n\r\nHTTP/1.1 200 OK\r\nDate: Thu, 01 Jun 2017 20:56:03 GMT\r\n\r\n"
+    payload = (
+        b"GET /x HTTP/1.1\r\nHost: telltale.example\r\n\r\nHTTP/1.1 200 OK\r\nDate: Thu, 01 Jun 2017 20:56:03 "
+        b"GMT\r\n\r\n"
+    )
     images = np.frombuffer(payload.ljust(784, b"\0") * 20, np.uint8).reshape(20, 28, 28)
     changed = [image.tobytes() for image in disguised(images, np.full(20, len(payload)), 0)]
     assert all(text.startswith(b"GET /x HTTP/1.1\r\nHost: ") and b"01 Jun 2017" not in text for text in changed)

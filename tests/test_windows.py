@@ -1,3 +1,4 @@
+import tracemalloc
 from random import Random
 
 import numpy as np
@@ -34,7 +35,11 @@ def incidents_of(tmp_path, packets):
 
 
 def spans(found):
-    return [(int(w.rows["ports"][0, 1]), int(w.rows["ports"][-1, 1])) for w in found if w.side == SOURCE and w.host == ATTACKER]
+    return [
+        (int(w.rows["ports"][0, 1]), int(w.rows["ports"][-1, 1]))
+        for w in found
+        if w.side == SOURCE and w.host == ATTACKER
+    ]
 
 
 def test_windows_hold_224_flows_and_move_by_112(tmp_path):
@@ -54,8 +59,29 @@ def test_verdicts_do_not_depend_on_the_size_of_batches(tmp_path, monkeypatch):
         settings.log_all = True
         pipeline = Pipeline(settings)
         replies = [pipeline.process(batch) for batch in builtin.batches(Capture(path), True)]
-        results.append([sorted(row for reply in replies for row in getattr(reply, part)) for part in ("connections", "windows", "incidents")])
+        results.append(
+            [
+                sorted(row for reply in replies for row in getattr(reply, part))
+                for part in ("connections", "windows", "incidents")
+            ]
+        )
     assert results[0] == results[1] and all(results[0])
+
+
+def test_many_windows_that_close_at_once_take_little_memory(tmp_path):
+    packets = [
+        (n / 1e5, tcp((f"10.1.{n % 600 // 250}.{n % 600 % 250}", 1024 + n), (VICTIM, 80), SYN)) for n in range(600 * 56)
+    ]
+    pipeline = Pipeline(Sources().load())
+    *earlier, last = builtin.batches(Capture(write_pcap(tmp_path / "x.pcap", packets)))
+    for batch in earlier:
+        pipeline.process(batch)
+    before = pipeline.tally.windows
+    tracemalloc.start()
+    pipeline.process(last)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert pipeline.tally.windows - before >= 600 and peak < 30e6
 
 
 def test_a_spoofed_flood_does_not_evict_a_slow_scanner(tmp_path, monkeypatch):
@@ -67,14 +93,19 @@ def test_a_spoofed_flood_does_not_evict_a_slow_scanner(tmp_path, monkeypatch):
 
 def test_window_scores_ignore_addresses_source_ports_and_absolute_time(tmp_path):
     def scores(start, source, target, first_port):
-        packets = [(start + n / 50, tcp((source, first_port + n), (target, 1 + n), SYN, n * first_port)) for n in range(300)]
-        return Sources().load().models.window.score_windows(windows.stack(windows_of(tmp_path, packets))).score
+        packets = [
+            (start + n / 50, tcp((source, first_port + n), (target, 1 + n), SYN, n * first_port)) for n in range(300)
+        ]
+        return Sources().load().models.window.score_windows(windows_of(tmp_path, packets)).score
 
     np.testing.assert_array_equal(scores(0, "10.0.0.1", "10.0.0.2", 40000), scores(99_999, "fd00::7", "fd00::1", 2000))
 
 
 @pytest.mark.parametrize("mixed", [False, True], ids=["alone", "a tenth of the traffic"])
-@pytest.mark.parametrize("scene", [volume.tcp_scan, volume.udp_scan, volume.ping_sweep, volume.tcp_flood, volume.datagram_flood, volume.reflection])
+@pytest.mark.parametrize(
+    "scene",
+    [volume.tcp_scan, volume.udp_scan, volume.ping_sweep, volume.tcp_flood, volume.datagram_flood, volume.reflection],
+)
 def test_scan_or_flood_is_one_notice_on_time_with_the_right_host(scene, mixed, tmp_path):
     packets = scene(Random(scene.__name__), 600)
     starts = sorted(time for time, _ in packets)

@@ -23,7 +23,12 @@ def backend(request):
     ports = {"xpub": free_port(), "xsub": free_port()}
     return "@load frameworks/cluster/backend/zeromq/connect\n" + "".join(
         f'redef Cluster::Backend::ZeroMQ::{end}_{kind}_endpoint = "tcp://127.0.0.1:{ports[peer]}";\n'
-        for end, kind, peer in (("listen", "xpub", "xpub"), ("listen", "xsub", "xsub"), ("connect", "xpub", "xsub"), ("connect", "xsub", "xpub"))
+        for end, kind, peer in (
+            ("listen", "xpub", "xpub"),
+            ("listen", "xsub", "xsub"),
+            ("connect", "xpub", "xsub"),
+            ("connect", "xsub", "xpub"),
+        )
     )
 
 
@@ -39,7 +44,11 @@ def write_layout(folder, second_worker="127.0.0.1"):
 
 
 def environment(folder, node):
-    return os.environ | {"CLUSTER_NODE": node, "ZEEKPATH": f"{os.environ['ZEEKPATH']}:{folder}", "ZEEK_DEFAULT_CONNECT_RETRY": "1"}
+    return os.environ | {
+        "CLUSTER_NODE": node,
+        "ZEEKPATH": f"{os.environ['ZEEKPATH']}:{folder}",
+        "ZEEK_DEFAULT_CONNECT_RETRY": "1",
+    }
 
 
 def start_cluster(lab, backend, inputs, text=""):
@@ -74,7 +83,9 @@ def both_attached(lab):
 
 
 def test_a_cluster_reports_the_same_incidents_as_one_process(backend, tmp_path):
-    flood = [(150 + n / 2000, tcp((f"11.0.{n // 250}.{n % 250}", 2000 + n), ("10.0.0.80", 80), SYN)) for n in range(900)]
+    flood = [
+        (150 + n / 2000, tcp((f"11.0.{n // 250}.{n % 250}", 2000 + n), ("10.0.0.80", 80), SYN)) for n in range(900)
+    ]
     packets = office() + flood
     zeek(tmp_path / "one", "-r", write_pcap(tmp_path / "all.pcap", packets), "zeekml")
     expected = [note[:2] if note[1] else note for note in notes(tmp_path / "one")]
@@ -114,5 +125,11 @@ def test_payload_does_not_cross_a_cleartext_link(tmp_path):
     write_layout(tmp_path, second_worker="192.0.2.1")
     for disable_ssl, refused in (("T", True), ("F", False)):
         script = f"redef Broker::disable_ssl = {disable_ssl}; redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;"
-        run = zeek(tmp_path, "zeekml", "-e", script + "event zeek_init() &priority=-9 { terminate(); }", env=environment(tmp_path, "worker-0"))
+        run = zeek(
+            tmp_path,
+            "zeekml",
+            "-e",
+            script + "event zeek_init() &priority=-9 { terminate(); }",
+            env=environment(tmp_path, "worker-0"),
+        )
         assert ("would cross between machines unencrypted" in run.stderr) == refused

@@ -45,7 +45,9 @@ def test_live_verdicts_equal_those_from_a_capture(lab, tmp_path):
     assert lab.metric("connections_total", '"scored"') == 300 and lab.metric("latency_seconds_count") > 0
     whole(lab, zeek)
     cli("scan", tmp_path / "copy.pcap", "--out", tmp_path / "replay", "--all", "--engine", "builtin")
-    live, replayed = ({row["id.orig_p"]: float(row["score"]) for row in rows(f, "zeekml")} for f in (tmp_path, tmp_path / "replay"))
+    live, replayed = (
+        {row["id.orig_p"]: float(row["score"]) for row in rows(f, "zeekml")} for f in (tmp_path, tmp_path / "replay")
+    )
     assert live == replayed
 
 
@@ -58,7 +60,11 @@ def test_a_killed_worker_is_restarted_and_nothing_is_lost_or_doubled(lab):
     lab.talk(5, "127.0.0.2")
     wait_for(lambda: len(notes(lab.folder)) >= 3)
     whole(lab, zeek)
-    assert [note[:2] for note in notes(lab.folder)] == [("Malicious_Connection", "127.0.0.1"), ("Malicious_Connection", "127.0.0.2"), DOWN[:2]]
+    assert [note[:2] for note in notes(lab.folder)] == [
+        ("Malicious_Connection", "127.0.0.1"),
+        ("Malicious_Connection", "127.0.0.2"),
+        DOWN[:2],
+    ]
 
 
 def test_a_worker_that_is_absent_at_start_and_then_stopped(lab):
@@ -103,7 +109,11 @@ def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp
     zeek = lab.zeek(QUICK + lab.as_service() + "global junk: event(x: string) &is_used;")
     lab.worker()
     wait_for(lambda: lab.metric("zeekml_workers") == 1)
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (lab.credentials, *lab.credentials.iterdir())] == [0o700, 0o600, 0o600]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (lab.credentials, *lab.credentials.iterdir())] == [
+        0o700,
+        0o600,
+        0o600,
+    ]
 
     hub = Endpoint("127.0.0.1", lab.hub_port)
     credentials.ensure(tmp_path / "other")
@@ -113,13 +123,23 @@ def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp
             Link(hub, stranger, "stranger")
 
     name = lab.said().partition("attached to")[2].split()[2]
-    with connect(f"wss://{hub}/v1/messages/json", ssl=credentials.client_context(lab.credentials), proxy=None) as client:
+    with connect(
+        f"wss://{hub}/v1/messages/json", ssl=credentials.client_context(lab.credentials), proxy=None
+    ) as client:
         client.send(orjson.dumps([]), text=True)
         client.recv()
-        for junk in (b"{", b"[1]", wire.encode(wire.HUB_TOPIC, "status", "wrong type"), wire.encode(wire.worker_topic(name), "welcome")):
+        for junk in (
+            b"{",
+            b"[1]",
+            wire.encode(wire.HUB_TOPIC, "status", "wrong type"),
+            wire.encode(wire.worker_topic(name), "welcome"),
+        ):
             client.send(junk, text=True)
         client.send(wire.encode(wire.worker_topic(name), "incident", "x"), text=True)
-        client.send(wire.encode(wire.worker_topic(name), "batch", Request("t/", 1, 0, True, 0.0, 0.0, "C", *["junk"] * 7)), text=True)
+        client.send(
+            wire.encode(wire.worker_topic(name), "batch", Request("t/", 1, 0, True, 0.0, 0.0, "C", *["junk"] * 7)),
+            text=True,
+        )
         wait_for(lambda: "went unscored" in lab.said())
     lab.talk(5)
     whole(lab, zeek)

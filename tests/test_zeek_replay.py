@@ -24,7 +24,12 @@ def test_notices_carry_the_connection_and_other_logs_stay_as_they_are(office, tm
         runs = list(pool.map(lambda name: zeek(tmp_path / name, "-Dr", office, "zeekml"), "ab"))
     assert [run.returncode for run in runs] == [0, 0]
     plain = {path.stem for path in (tmp_path / "plain").iterdir()}
-    assert {path.stem for path in (tmp_path / "a").iterdir()} == plain | {"notice", "zeekml", "zeekml_window", "zeekml_stats"}
+    assert {path.stem for path in (tmp_path / "a").iterdir()} == plain | {
+        "notice",
+        "zeekml",
+        "zeekml_window",
+        "zeekml_stats",
+    }
     for name in plain - {"packet_filter"}:
         assert rows(tmp_path / "a", name) == rows(tmp_path / "plain", name)
     for name in ("notice", "zeekml", "zeekml_window"):
@@ -32,8 +37,14 @@ def test_notices_carry_the_connection_and_other_logs_stay_as_they_are(office, tm
 
     malicious, abnormal = rows(tmp_path / "a", "notice")
     (connection,) = [row for row in rows(tmp_path / "a", "conn") if row["uid"] == malicious["uid"]]
-    assert all(malicious[field] == connection[field] for field in ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p"))
-    assert malicious["note"] == "ZeekML::Malicious_Connection" and "score=0.9" in malicious["sub"] and "model=" in malicious["sub"]
+    assert all(
+        malicious[field] == connection[field] for field in ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
+    )
+    assert (
+        malicious["note"] == "ZeekML::Malicious_Connection"
+        and "score=0.9" in malicious["sub"]
+        and "model=" in malicious["sub"]
+    )
     assert (abnormal["note"], abnormal["src"]) == ("ZeekML::Abnormal_Traffic", "10.0.0.66")
 
 
@@ -82,7 +93,9 @@ def test_thresholds_event_json_and_community_id(office, tmp_path):
 
 @pytest.mark.parametrize("form", ["two vlan tags", "vxlan"])
 def test_the_hook_keeps_connections_from_being_exported(form, tmp_path):
-    packets = conversation(0, CLIENT, SERVER, [(0, b"secret")]) + conversation(1, CLIENT, ("10.0.0.3", 81), [(0, b"public")])
+    packets = conversation(0, CLIENT, SERVER, [(0, b"secret")]) + conversation(
+        1, CLIENT, ("10.0.0.3", 81), [(0, b"public")]
+    )
     hook = "hook ZeekML::should_export(c: connection) { if ( c$id$resp_p == 80/tcp ) break; }"
     zeek(tmp_path, "-r", FORMS[form](tmp_path / "x.pcap", packets), "zeekml", "ZeekML::log_all=T", "-e", hook)
     assert [row["id.resp_p"] for row in rows(tmp_path, "zeekml") if "score" in row] == ["81"]
@@ -100,7 +113,10 @@ def test_a_fragmented_datagram_is_scored_whole(hosts, tmp_path):
 @pytest.mark.parametrize("ip_too", [False, True])
 def test_offloaded_checksums_are_reported(ip_too, tmp_path):
     at = 10 if ip_too else 36
-    packets = [(time, packet[:at] + b"\1\2" + packet[at + 2 :]) for time, packet in conversation(0, CLIENT, SERVER, [(0, b"x")])]
+    packets = [
+        (time, packet[:at] + b"\1\2" + packet[at + 2 :])
+        for time, packet in conversation(0, CLIENT, SERVER, [(0, b"x")])
+    ]
     run = zeek(tmp_path, "-r", write_pcap(tmp_path / "x.pcap", packets), "zeekml")
     assert notes(tmp_path) == [("Unreadable_Traffic", None, None)] and "run Zeek with -C" in run.stderr
 
@@ -117,7 +133,10 @@ def wrapper(tmp_path, body):
     [
         (lambda tmp_path: "ZeekML::command=not-installed", "not found"),
         (lambda tmp_path: "ZeekML::models=/no/such/folder", "/no/such/folder is not a folder"),
-        (lambda tmp_path: wrapper(tmp_path, 'shift 3; exec zeekml worker --for-zeek 0.0.1 "$@"'), f"the worker is {__version__}"),
+        (
+            lambda tmp_path: wrapper(tmp_path, 'shift 3; exec zeekml worker --for-zeek 0.0.1 "$@"'),
+            f"the worker is {__version__}",
+        ),
         (lambda tmp_path: "ZeekML::workers=0", "set ZeekML::listen_port"),
     ],
 )
@@ -151,7 +170,9 @@ def test_zkg_install_makes_load_work(office, tmp_path):
     subprocess.run(git, shell=True, cwd=package, check=True)
     folders = "".join(f"{name}_dir = {tmp_path / name}\n" for name in ("state", "script", "plugin", "bin"))
     (tmp_path / "config").write_text(f"[sources]\n[paths]\n{folders}")
-    subprocess.run(["zkg", "--configfile", tmp_path / "config", "install", "--force", package], check=True, cwd=tmp_path)
+    subprocess.run(
+        ["zkg", "--configfile", tmp_path / "config", "install", "--force", package], check=True, cwd=tmp_path
+    )
     path = f"{os.environ['ZEEKPATH'].rpartition(':')[0]}:{tmp_path / 'script'}"
     zeek(tmp_path / "logs", "-r", office, "zeekml", env=os.environ | {"ZEEKPATH": path})
     assert len(notes(tmp_path / "logs")) == 2

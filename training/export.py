@@ -17,9 +17,7 @@ from zeekml.scoring.models import Model, runtime
 TOLERANCE = 2e-3
 
 
-def export(
-    network: nn.Module, samples: Arrays, outputs: tuple[str, ...], metadata: Metadata, path: Path
-) -> None:
+def export(network: nn.Module, samples: Arrays, outputs: tuple[str, ...], metadata: Metadata, path: Path) -> None:
     """``network`` takes the ``samples`` in their order, and returns probabilities for ``outputs``."""
     network = network.cpu().eval()
     tensors = tuple(torch.as_tensor(array) for array in samples.values())
@@ -38,9 +36,7 @@ def export(
     found = session.run(list(outputs), {given.name: samples[given.name] for given in session.get_inputs()})
     for name, ours, theirs in zip(outputs, expected, found, strict=True):
         if (gap := np.abs(ours.numpy() - theirs).max()) > TOLERANCE or np.isnan(gap):
-            raise ModelError(
-                f"ONNX Runtime and PyTorch differ by {gap:.4f} on '{name}'; {path} was not written"
-            )
+            raise ModelError(f"ONNX Runtime and PyTorch differ by {gap:.4f} on '{name}'; {path} was not written")
     write_model(onnx.load_from_string(file.getvalue()), metadata, path)
 
 

@@ -16,7 +16,6 @@ from training.nets.forest import Forest
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation.labels import BENIGN, LabelledCapture, fingerprint
-from zeekml.features.windows import stack
 from zeekml.scoring.models import Models, model_paths
 
 HELD_BACK = 4
@@ -31,7 +30,8 @@ def split(corpus: list[Extracted]) -> tuple[list[Extracted], list[Extracted]]:
     for extracted in corpus:
         groups[extracted.capture.category].add(extracted.capture.group)
     held_groups = {category: set(sorted(names)[HELD_BACK - 1 :: HELD_BACK]) for category, names in groups.items()}
-    kept, held = [], []
+    kept: list[Extracted] = []
+    held: list[Extracted] = []
     for extracted in corpus:
         if chosen := held_groups[extracted.capture.category]:
             (held if extracted.capture.group in chosen else kept).append(extracted)
@@ -61,7 +61,9 @@ def finetune(captures: list[LabelledCapture], start: Path | None, out: Path, ste
     tuned = session.tune(forest, session_set(kept + made_kept, PER_CAPTURE))
     assert window_metadata.scaler
     composer = Composer(streams(kept + made_kept))
-    window.train(composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=3e-4), None, net)
+    window.train(
+        composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=3e-4), None, net
+    )
     session.save(tuned, session_metadata, out / "session.onnx")
     window.save(net, composer, window_metadata, out / "window.onnx")
 
@@ -82,8 +84,9 @@ def _compare(corpus: list[Extracted], versions: tuple[Models, Models]) -> Iterat
                 yield f"{name} connections", int(rows.sum()), [marks.mean() for marks in flagged]
     pool = streams(corpus)
     for name in ("benign", "attack"):
-        cut = [part for stream in pool if (stream.category == BENIGN) == (name == "benign") for part in windows_of(stream)]
+        cut = [
+            part for stream in pool if (stream.category == BENIGN) == (name == "benign") for part in windows_of(stream)
+        ]
         if cut := cut[:: len(cut) // 2000 + 1]:
-            windows = stack(cut)
-            flagged = [v.window.score_windows(windows).score >= v.window.metadata.threshold for v in versions]
+            flagged = [v.window.score_windows(cut).score >= v.window.metadata.threshold for v in versions]
             yield f"{name} windows", len(cut), [marks.mean() for marks in flagged]

@@ -106,9 +106,7 @@ def fit(
     batches = _Batches(draw, max(1, plan.batch_size // processes), (plan.seed, rank))
     steps = range(done * plan.steps, total)
     loader = DataLoader(batches, batch_size=None, sampler=steps, num_workers=plan.loaders)
-    with tqdm(
-        loader, name, total, initial=steps.start, disable=None if rank == 0 else True, leave=False
-    ) as bar:
+    with tqdm(loader, name, total, initial=steps.start, disable=None if rank == 0 else True, leave=False) as bar:
         for step, batch in enumerate(bar, steps.start):
             if step % plan.steps == 0:
                 torch.manual_seed(hash((plan.seed, rank, step)))
@@ -134,8 +132,7 @@ def fit(
             if checkpoint and rank == 0:
                 progress = {"plan": _identity(plan), "epochs": (step + 1) // plan.steps}
                 torch.save(
-                    progress | {key: part.state_dict() for key, part in parts.items()},
-                    checkpoint.with_suffix(".part"),
+                    progress | {key: part.state_dict() for key, part in parts.items()}, checkpoint.with_suffix(".part")
                 )
                 checkpoint.with_suffix(".part").replace(checkpoint)
     model.to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
@@ -156,7 +153,5 @@ def predict(
     """``forward`` over ``count`` samples, of which ``take`` gives any slice."""
     model.eval()
     target = next(model.parameters()).device
-    parts = [
-        forward(model, to_tensors(take(slice(at, at + step)), target)).cpu() for at in range(0, count, step)
-    ]
+    parts = [forward(model, to_tensors(take(slice(at, at + step)), target)).cpu() for at in range(0, count, step)]
     return torch.cat(parts).numpy()

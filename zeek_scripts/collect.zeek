@@ -30,7 +30,8 @@ redef ConnThreshold::generic_packet_thresholds += first_numbers(packet_budget);
 
 event new_connection(c: connection) &priority=-5
 	{
-	if ( hook should_export(c) && ( ++exported <= shed_from || ! shed_now(c$id) ) )
+	if ( hook should_export(c)
+	    && ( ++exported <= shed_from || ! shed_now(c$id) ) )
 		{
 		c$zeekml = Collected($due=network_time() + wait);
 		waiting += c;
@@ -77,9 +78,9 @@ event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
 
 	# A packet that did not add its payload to the size may fill a hole at the start.
 	if ( before + packet$len > s$size + tunnel_head || before == s$size )
-		s$frames += packet$data[:tunnel_head + session_bytes];
+		s$frames += packet$data[: tunnel_head + session_bytes];
 	else if ( before < session_bytes )
-		s$frames += packet$data[:tunnel_head + session_bytes - before];
+		s$frames += packet$data[: tunnel_head + session_bytes - before];
 	else
-		s$frames += packet$data[:c?$tunnel ? tunnel_head : frame_head];
+		s$frames += packet$data[: c?$tunnel ? tunnel_head : frame_head];
 	}

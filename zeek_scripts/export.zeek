@@ -70,7 +70,8 @@ function append(lane: Lane, connections: vector of connection, mask: count)
 			# Other scripts' thresholds may have brought more.
 			s$times = s$times[:packet_budget];
 			s$frames = s$frames[:packet_budget];
-			lane$totals += vector(|uids|, c$orig$num_pkts, c$resp$num_pkts, c$orig$size, c$resp$size);
+			lane$totals += vector(|uids|, c$orig$num_pkts, c$resp$num_pkts, c$orig$size,
+			    c$resp$size);
 			}
 
 		uids += c$uid;
@@ -105,7 +106,8 @@ function empty_tunnels(connections: vector of connection)
 	{
 	for ( _, c in connections )
 		if ( c$id$proto == 17 && c$id in Tunnel::active )
-			c$zeekml = Collected($due=c$zeekml$due, $empty=F, $duties=c$zeekml$duties & FIRST_EXPORT);
+			c$zeekml = Collected($due=c$zeekml$due, $empty=F,
+			    $duties=c$zeekml$duties & FIRST_EXPORT);
 	}
 
 # Each connection goes to its originator's worker, and to its responder's for that window.
@@ -125,7 +127,8 @@ function share(connections: vector of connection)
 		local resp_lane = slots[fnv1a32(c$id$resp_h) % slot_count];
 		local one = vector(c);
 
-		if ( ( c$zeekml$duties & RESP_WINDOW ) > 0 && resp_lane$worker != orig_lane$worker )
+		if ( ( c$zeekml$duties & RESP_WINDOW ) > 0
+		    && resp_lane$worker != orig_lane$worker )
 			{
 			append(resp_lane, one, RESP_WINDOW);
 			append(orig_lane, one, everything - RESP_WINDOW);
@@ -159,10 +162,11 @@ function export_first(n: count)
 
 	while ( at < n )
 		{
-		if ( given_up || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() ) )
-			give_up(due[at:at + step]);
+		if ( given_up
+		    || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() ) )
+			give_up(due[at : at + step]);
 		else
-			share(due[at:at + step]);
+			share(due[at : at + step]);
 
 		at += step;
 		}

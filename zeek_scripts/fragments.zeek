@@ -30,10 +30,15 @@ event replace_last_frame(c: connection, is_orig: bool, data: string)
 		return;
 
 	local id = c$id;
-	local hosts = is_orig ? hex_of(id$orig_h) + hex_of(id$resp_h) : hex_of(id$resp_h) + hex_of(id$orig_h);
-	local ports = is_orig ? fmt("%04x%04x", port_to_count(id$orig_p), port_to_count(id$resp_p)) : fmt("%04x%04x", port_to_count(id$resp_p), port_to_count(id$orig_p));
-	local ip = is_v4_addr(id$orig_h) ? fmt("4500%04x0000000040110000", 28 + |data|) : fmt("60000000%04x1140", 8 + |data|);
-	local header = hexstr_to_bytestring(fmt("%s%s%s%04x0000", ip, hosts, ports, 8 + |data|));
+	local hosts = is_orig ? hex_of(id$orig_h) + hex_of(id$resp_h) : hex_of(
+	    id$resp_h) + hex_of(id$orig_h);
+	local ports = is_orig ? fmt("%04x%04x", port_to_count(id$orig_p),
+	    port_to_count(id$resp_p)) : fmt("%04x%04x", port_to_count(
+	    id$resp_p), port_to_count(id$orig_p));
+	local ip = is_v4_addr(id$orig_h) ? fmt("4500%04x0000000040110000", 28 + |data|) :
+	    fmt("60000000%04x1140", 8 + |data|);
+	local header = hexstr_to_bytestring(fmt("%s%s%s%04x0000", ip, hosts, ports, 8 +
+	    |data|));
 
 	c$zeekml$frames[last] = header + data[:session_bytes];
 	}

@@ -52,7 +52,8 @@ global lanes: table[string] of Lane = {[""] = only_lane};
 global slots: vector of Lane;
 
 # Random and never shown, so that no frame holds it.
-const frame_separator = hexstr_to_bytestring(md5_hash(own_topic, current_time())[:12]);
+const frame_separator = hexstr_to_bytestring(md5_hash(own_topic,
+    current_time())[:12]);
 
 global clock = 0;
 global batches_sealed = 0;
@@ -79,12 +80,19 @@ function send(lane: Lane)
 
 function size_of(b: Batch): count
 	{
-	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$times| + |b$frames|;
+	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$times| +
+	    |b$frames|;
 	}
 
 function seal(lane: Lane)
 	{
-	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock, $log_all=log_all, $session_threshold=session_threshold, $window_threshold=window_threshold, $uids=join_string_vec(lane$uids, " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(lane$numbers), $totals=cat(lane$totals), $times=cat(lane$times), $separator=encode_base64(frame_separator), $frames=encode_base64(join_string_vec(lane$frames, frame_separator)));
+	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
+	    $log_all=log_all, $session_threshold=session_threshold,
+	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
+	    " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(
+	    lane$numbers), $totals=cat(lane$totals), $times=cat(lane$times),
+	    $separator=encode_base64(frame_separator), $frames=encode_base64(
+	    join_string_vec(lane$frames, frame_separator)));
 
 	lane$unanswered += Sealed($batch=b, $size=|lane$uids|, $began=lane$began);
 	backlog_bytes += size_of(b);

@@ -39,7 +39,8 @@ global backlog_bytes = 0;
 # Set when nothing can be scored any more. Connections then count as shed.
 global given_up = F;
 
-const discards = set("bad_IP_checksum", "bad_TCP_checksum", "bad_UDP_checksum", "internally_truncated_header");
+const discards = set("bad_IP_checksum", "bad_TCP_checksum", "bad_UDP_checksum",
+    "internally_truncated_header");
 
 # So many discarded packets per connection are worth a notice.
 const unreadable_share = 0.05;
@@ -70,8 +71,8 @@ hook Telemetry::sync()
 	if ( ! is_sensor )
 		return;
 
-	for ( state, total in table(["exported"] = exported, ["scored"] =
-	    scored, ["shed"] = shed) )
+	for ( state, total in table(["exported"] = exported, ["scored"] = scored, [
+	    "shed"] = shed) )
 		Telemetry::counter_family_set(connection_counters, vector(state), total);
 
 	Telemetry::gauge_family_set(backlog_gauges, vector("connections"),
@@ -85,7 +86,8 @@ event conn_weird(name: string, c: connection, addl: string, source: string)
 		++unreadable;
 	}
 
-event flow_weird(name: string, src: addr, dst: addr, addl: string, source: string)
+event flow_weird(name: string, src: addr, dst: addr, addl: string,
+    source: string)
 	{
 	if ( name in discards )
 		++unreadable;
@@ -103,10 +105,14 @@ function write_stats()
 		{
 		unreadable_reported = T;
 		local why = ignore_checksums ? "Their headers are cut short." : "If checksums are offloaded, run Zeek with -C or redef ignore_checksums=T.";
-		alarm(Unreadable_Traffic, fmt("Zeek discarded %d or more packets, so they went unscored. %s", unreadable, why), Cluster::node);
+		alarm(Unreadable_Traffic, fmt(
+		    "Zeek discarded %d or more packets, so they went unscored. %s",
+		    unreadable, why), Cluster::node);
 		}
 
-	Log::write(STATS_LOG, Stats($ts=network_time(), $node=peer_description, $exported=exported, $scored=scored, $shed=shed, $waiting=unanswered(), $unreadable=unreadable));
+	Log::write(STATS_LOG, Stats($ts=network_time(), $node=peer_description,
+	    $exported=exported, $scored=scored, $shed=shed,
+	    $waiting=unanswered(), $unreadable=unreadable));
 	}
 
 event stats_due()

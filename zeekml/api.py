@@ -81,4 +81,6 @@ def scan(
 
 def _frame(rows: list, fields: tuple[str, ...]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=list(fields))
-    return frame.assign(**{name: pd.to_datetime(frame[name], unit="us", utc=True) for name in fields if name in ("ts", "first_ts")})
+    return frame.assign(
+        **{name: pd.to_datetime(frame[name], unit="us", utc=True) for name in fields if name in ("ts", "first_ts")}
+    )

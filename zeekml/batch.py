@@ -44,7 +44,7 @@ class Batch:
     """When the wait ended. It never decreases, and drives every timer."""
     duties: np.ndarray
     totals: np.ndarray
-    """Packets of the originator and of the responder, then payload bytes of each. May be zero if all packets are here."""
+    """Packets of originator and responder, then payload bytes of each. May be zero if all packets are here."""
     packet_counts: np.ndarray
 
     times: np.ndarray

@@ -10,12 +10,9 @@ from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import printable
 
 COMMANDS = ("scan", "worker", "scripts-path", "report", "evaluate", "calibrate", "train", "doctor")
-_EXTRAS = {
-    "matplotlib": "analysis",
-    "pandas": "analysis",
-    "scipy": "analysis",
-    "sklearn": "analysis",
-} | dict.fromkeys(("lightgbm", "onnx", "torch"), "train")
+_EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
+    ("lightgbm", "onnx", "torch"), "train"
+)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -28,10 +25,7 @@ def main(argv: list[str] | None = None) -> int:
         module = importlib.import_module(f"zeekml.commands.{name.replace('-', '_')}")
         about = module.__doc__ or ""
         subparser = subparsers.add_parser(
-            name,
-            help=about.partition("\n")[0],
-            description=about,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            name, help=about.partition("\n")[0], description=about, formatter_class=argparse.RawDescriptionHelpFormatter
         )
         module.configure(subparser)
         subparser.set_defaults(run=module.run)
@@ -44,7 +38,10 @@ def main(argv: list[str] | None = None) -> int:
         if error.name not in _EXTRAS:
             raise
         print(
-            f"zeekml: this command needs {error.name}; install zeekml with its extra: pip install '.[{_EXTRAS[error.name]}]'",
+            (
+                f"zeekml: this command needs {error.name}; install zeekml with its extra: pip install "
+                f"'.[{_EXTRAS[error.name]}]'"
+            ),
             file=sys.stderr,
         )
     except KeyboardInterrupt:

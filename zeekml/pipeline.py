@@ -8,7 +8,7 @@ import numpy as np
 from zeekml.batch import END, FIRST_EXPORT, ORIG_WINDOW, SESSION, Batch
 from zeekml.features.extract import Features, extract
 from zeekml.features.flow import COLUMN
-from zeekml.features.windows import Window, Windows, stack
+from zeekml.features.windows import Window, Windows
 from zeekml.policy.drift import Drift
 from zeekml.policy.sessions import SessionPolicy
 from zeekml.policy.settings import Settings
@@ -52,9 +52,7 @@ class Pipeline:
         self._session_policy.judge(features, scored, session_scores, settings, verdicts)
 
         windows = self._windows.add(features)
-        window_scores = (
-            settings.models.window.score_windows(stack(windows)) if windows else Scores(np.zeros(0), [], None)
-        )
+        window_scores = settings.models.window.score_windows(windows)
         self._window_policy.judge(windows, window_scores, settings, verdicts)
 
         self.finished = batch.clock == END
@@ -67,12 +65,8 @@ class Pipeline:
         duties, flow = features.batch.duties, features.flow
         carried = flow[:, COLUMN["Pkt Len Max"]] > 0
         self.tally.seen += int((duties & FIRST_EXPORT > 0).sum())
-        self.tally.unreadable += int(
-            ((duties & ORIG_WINDOW > 0) & (flow[:, COLUMN["Tot Fwd Pkts"]] == 0)).sum()
-        )
-        self.tally.payload_cut += int(
-            ((duties & SESSION > 0) & carried & (features.payload_length == 0)).sum()
-        )
+        self.tally.unreadable += int(((duties & ORIG_WINDOW > 0) & (flow[:, COLUMN["Tot Fwd Pkts"]] == 0)).sum())
+        self.tally.payload_cut += int(((duties & SESSION > 0) & carried & (features.payload_length == 0)).sum())
         self.tally.last = int(features.batch.starts.max(initial=self.tally.last))
         self.tally.scored += scored
         self.tally.windows += windows

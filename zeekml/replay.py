@@ -87,9 +87,7 @@ def _coverage_warnings(tally: Tally) -> list[str]:
     if tally.payload_cut and not tally.scored:
         warnings.append("the capture holds headers only, so no payload was scored")
     elif tally.payload_cut:
-        warnings.append(
-            f"no payload was scored for {tally.payload_cut:,} connections, which have headers only"
-        )
+        warnings.append(f"no payload was scored for {tally.payload_cut:,} connections, which have headers only")
     if tally.unreadable:
         warnings.append(f"{tally.unreadable:,} connections have no packet with readable headers")
     return warnings

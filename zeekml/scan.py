@@ -39,8 +39,7 @@ def scan_all(
         raise ZeekMLError("standard input can only be scanned alone")
     names = distinct_names(captures)
     jobs = [
-        Job(capture, out / name, engine, sources, log_all, False)
-        for capture, name in zip(captures, names, strict=True)
+        Job(capture, out / name, engine, sources, log_all, False) for capture, name in zip(captures, names, strict=True)
     ]
     yield from zip(jobs, each(_scan, jobs, "captures"), strict=True)
 
@@ -64,6 +63,4 @@ def _make_empty_folder(out: Path) -> None:
         raise ZeekMLError(f"{out} is a file; --out needs a folder")
     out.mkdir(parents=True, exist_ok=True)
     if old := next(out.glob("*.log"), None):
-        raise ZeekMLError(
-            f"{out} already holds logs, such as {old.name}; remove them or choose another --out"
-        )
+        raise ZeekMLError(f"{out} already holds logs, such as {old.name}; remove them or choose another --out")

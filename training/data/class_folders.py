@@ -43,9 +43,7 @@ def load(source: Path, with_headers: bool = False) -> ClassImages:
     images = list(each(partial(session_images, with_headers=with_headers), captures, "reading captures"))
     counts = list(map(len, images))
     fine = np.repeat([f"{parts[0]}/{Path(parts[1]).stem}" for parts in folders], counts)
-    coarse = np.repeat(
-        ["DoS" if parts[0].lower() in ("dos", "ddos") else parts[0] for parts in folders], counts
-    )
+    coarse = np.repeat(["DoS" if parts[0].lower() in ("dos", "ddos") else parts[0] for parts in folders], counts)
     payload = np.concatenate(images)
     unique = np.sort(np.unique(payload.view(f"V{SESSION_BYTES}"), return_index=True)[1])
     is_test = np.random.default_rng(0).random(len(unique)) < TEST_SHARE

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from zeekml.features.flow import NAMES
 
-UNSW_HEADER = """srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload dload spkts
-dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len sjit djit stime ltime sintpkt dintpkt tcprtt
+UNSW_HEADER = """srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload dload
+spkts dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len sjit djit stime ltime sintpkt dintpkt tcprtt
 synack ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm
 ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label""".split()
 """UNSW-NB15's four main files are published without one."""

@@ -35,7 +35,9 @@ class Extracted:
             return rows[round(start * len(rows)) : round(stop * len(rows))]
 
         inputs = {name: cut(value) for name, value in self.inputs.items()}
-        return Extracted(self.capture, cut(self.flows), inputs, *map(cut, (self.lengths, self.hosts, self.ports, self.exported)))
+        return Extracted(
+            self.capture, cut(self.flows), inputs, *map(cut, (self.lengths, self.hosts, self.ports, self.exported))
+        )
 
 
 def extract_all(captures: list[LabelledCapture]) -> list[Extracted]:

@@ -94,9 +94,7 @@ def _number(name: str, text: str) -> tuple[float, str]:
     try:
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise ValueError("its comma may mark decimals or thousands")
-        value = float(
-            int(text, 16) if text.startswith("0x") else text.replace(",", ".") if text.strip("-") else "nan"
-        )
+        value = float(int(text, 16) if text.startswith("0x") else text.replace(",", ".") if text.strip("-") else "nan")
     except ValueError:
         if name in CATEGORICAL:
             return zlib.crc32(text.lower().encode()) % 1000, ""
@@ -115,9 +113,7 @@ def _time(text: str, repairs: list[str]) -> float:
             # The CIC sets were recorded in working hours, and written on a 12-hour clock without AM or PM.
             hour += 12
             repairs.append("time taken as afternoon")
-        seconds = datetime.datetime(
-            year, month, day, hour, minute, second, tzinfo=datetime.timezone.utc
-        ).timestamp()
+        seconds = datetime.datetime(year, month, day, hour, minute, second, tzinfo=datetime.timezone.utc).timestamp()
     elif "-" in text:
         seconds = np.datetime64(text, "us").astype(np.int64).item() / 1e6
     else:

@@ -42,9 +42,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.defaults", description=__doc__)
     parser.add_argument("manifest", type=Path, help="captures.tsv, beside the unpacked captures")
     parser.add_argument("--out", type=Path, default=Path("models"), help="default: %(default)s")
-    parser.add_argument("--work", type=Path, default=Path("runs/defaults"), help="for prepared data and checkpoints; default: %(default)s")
+    parser.add_argument(
+        "--work",
+        type=Path,
+        default=Path("runs/defaults"),
+        help="for prepared data and checkpoints; default: %(default)s",
+    )
     parser.add_argument("--only", choices=KINDS, help="rebuild one of the two")
-    parser.add_argument("--card", action="store_true", help="also work out the model cards' other cross-validated figures")
+    parser.add_argument(
+        "--card", action="store_true", help="also work out the model cards' other cross-validated figures"
+    )
     arguments = parser.parse_args()
     captures = labelled_captures(arguments.manifest, "train")
     trained_on = tuple(sorted({fingerprint(capture.path) for capture in captures}))

@@ -39,9 +39,7 @@ def common_strings(data: SessionSet, weights: np.ndarray, count: int) -> np.ndar
 def examples(data: SessionSet, weights: np.ndarray, draws: int, seed: int) -> tuple[SessionSet, np.ndarray]:
     """Rows drawn by weight, half of them in disguise, and how often each was drawn."""
     rng = np.random.default_rng(seed)
-    plain, changed = (
-        np.unique(rng.choice(len(data), draws // 2, p=weights), return_counts=True) for _ in range(2)
-    )
+    plain, changed = (np.unique(rng.choice(len(data), draws // 2, p=weights), return_counts=True) for _ in range(2))
     drawn = data.take(np.concatenate([plain[0], changed[0]]))
     second = slice(len(plain[0]), None)
     drawn.image[second] = disguised(drawn.image[second], drawn.length[second], seed)
@@ -81,7 +79,9 @@ def tune(forest: Forest, data: SessionSet) -> Forest:
     wanted = np.where(drawn.generated, before, drawn.attack)
     # A site's rows that are already far on the right side need no push, and pushing them would move attacks too.
     wanted = np.where(np.abs(wanted - before) < 0.3, before, wanted)
-    table = lightgbm.Dataset(traits.traits(drawn.inputs, strings), wanted, weight=counts, init_score=np.log(before / (1 - before)))
+    table = lightgbm.Dataset(
+        traits.traits(drawn.inputs, strings), wanted, weight=counts, init_score=np.log(before / (1 - before))
+    )
     more = lightgbm.train(GROWTH | {"objective": "cross_entropy", "min_data_in_leaf": 3}, table, TUNING_TREES)
     return forest.with_more(trees_of(more, strings))
 

@@ -25,7 +25,9 @@ def out_of_fold(data: SessionSet, score_held: Callable[[SessionSet, SessionSet],
     """``score_held`` trains on its first argument and scores its second."""
     fold, scores = folds(data), np.zeros(len(data))
     for held in range(FOLDS):
-        scores[fold == held] = score_held(data.take(np.flatnonzero(fold != held)), data.take(np.flatnonzero(fold == held)))
+        scores[fold == held] = score_held(
+            data.take(np.flatnonzero(fold != held)), data.take(np.flatnonzero(fold == held))
+        )
     return scores
 
 
@@ -70,7 +72,13 @@ class SessionResults:
         false, without_worst, noticed = self.notices(threshold)
         recalls = {f"recall at {rate:.1%}": self.recall(rate) for rate in (0.001, 0.003, 0.01)}
         flagged = np.average(self.scores >= threshold, weights=self.data.benign_weights())
-        return recalls | {"threshold": threshold, "benign flagged": float(flagged), "false notices per 10,000": false, "without the worst group": without_worst, "captures noticed": noticed}
+        return recalls | {
+            "threshold": threshold,
+            "benign flagged": float(flagged),
+            "false notices per 10,000": false,
+            "without the worst group": without_worst,
+            "captures noticed": noticed,
+        }
 
 
 def window_figures(pool: list[Stream], scaler: Scaler, plan: loop.Plan, threshold: float) -> Figures:

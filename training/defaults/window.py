@@ -39,17 +39,11 @@ def inputs(windows: Stacked, scaler: Scaler) -> dict[str, np.ndarray]:
 
 
 def train(
-    composer: Composer,
-    scaler: Scaler,
-    plan: loop.Plan,
-    checkpoint: Path | None,
-    net: FlowSetNet | None = None,
+    composer: Composer, scaler: Scaler, plan: loop.Plan, checkpoint: Path | None, net: FlowSetNet | None = None
 ) -> FlowSetNet:
     def draw(rng: np.random.Generator, size: int) -> loop.Arrays:
         composed = composer.draw(rng, size)
-        kinds = [
-            VOLUME_ATTACKS.index(category) if category != BENIGN else -1 for category in composed.category
-        ]
+        kinds = [VOLUME_ATTACKS.index(category) if category != BENIGN else -1 for category in composed.category]
         return inputs(composed.windows, scaler) | {
             "kind": np.array(kinds),
             "abnormal": composed.abnormal.astype(np.float32),
@@ -82,13 +76,7 @@ def scores(net: FlowSetNet, windows: Stacked, scaler: Scaler) -> np.ndarray:
 def save(net: FlowSetNet, composer: Composer, metadata: Metadata, path: Path) -> None:
     assert metadata.scaler
     samples = inputs(composer.draw(np.random.default_rng(0), 16).windows, metadata.scaler)
-    export(
-        Probabilities(net),
-        samples,
-        ("score", "classes", "rows"),
-        replace(metadata, classes=VOLUME_ATTACKS),
-        path,
-    )
+    export(Probabilities(net), samples, ("score", "classes", "rows"), replace(metadata, classes=VOLUME_ATTACKS), path)
 
 
 def load(path: Path) -> FlowSetNet:

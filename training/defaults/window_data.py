@@ -47,7 +47,7 @@ def streams(corpus: list[Extracted]) -> list[Stream]:
 
 def windows_of(stream: Stream) -> list[Window]:
     starts = range(0, len(stream.rows) - SLOW_FLOWS + 1, WINDOW_STRIDE)
-    return [Window(0, "", stream.side, stream.rows[start : start + WINDOW_SIZE]) for start in starts]
+    return [Window.of(stream.side, stream.rows[start : start + WINDOW_SIZE]) for start in starts]
 
 
 def _category(extracted: Extracted, host: str, side: int, rows: np.ndarray) -> str | None:
@@ -83,9 +83,7 @@ class Composer:
             by_kind[kind, stream.group == SCENES][stream.group].append(stream)
         self._groups = {kind: list(groups.values()) for kind, groups in by_kind.items()}
         self._attacks = [kind for kind in self._groups if kind[0] in VOLUME_ATTACKS]
-        weights = np.array(
-            [(0.3 if kind == "bruteforce" else 1) * (2 if made else 1) for kind, made in self._attacks]
-        )
+        weights = np.array([(0.3 if kind == "bruteforce" else 1) * (2 if made else 1) for kind, made in self._attacks])
         self._attack_weights = weights / weights.sum()
         self._ordinary = [kind for kind in self._groups if kind[0] == BENIGN]
         self._by_service: dict[tuple[float, float], list[np.ndarray]] = defaultdict(list)
@@ -104,16 +102,14 @@ class Composer:
         for index in range(count):
             size = WINDOW_SIZE if rng.random() < 0.6 else int(rng.integers(SLOW_FLOWS, WINDOW_SIZE))
             if index % 2:
-                stream = self._pick(
-                    rng, self._attacks[rng.choice(len(self._attacks), p=self._attack_weights)]
-                )
+                stream = self._pick(rng, self._attacks[rng.choice(len(self._attacks), p=self._attack_weights)])
                 side, category = stream.side, stream.category
                 rows, marks = self._attack(rng, stream, size)
             else:
                 side, category = int(rng.integers(2)), BENIGN
                 rows, side = self._benign(rng, size, side, any_side=True)
                 marks = np.zeros(len(rows), bool)
-            windows.append(Window(0, "", side, rows))
+            windows.append(Window.of(side, rows))
             categories.append(category)
             abnormal.append(marks[mirrored(len(marks), WINDOW_SIZE)])
         return Composed(stack(windows), np.array(categories), np.array(abnormal))
@@ -139,9 +135,7 @@ class Composer:
         order = np.argsort(both["start"], kind="stable")
         return both[order], order < len(rows)
 
-    def _benign(
-        self, rng: np.random.Generator, size: int, side: int, any_side: bool = False
-    ) -> tuple[np.ndarray, int]:
+    def _benign(self, rng: np.random.Generator, size: int, side: int, any_side: bool = False) -> tuple[np.ndarray, int]:
         style = rng.random()
         if style < 0.6 or not self._services:
             for _ in range(20):

@@ -43,12 +43,18 @@ class MultiScale(nn.Module):
     def __init__(self, given: int, stage: Stage) -> None:
         super().__init__()
         width, activation = divisible(stage.expanded / 2), stage.activation
-        self.branches = nn.ModuleList([
-            Unit(given, width, 1, 2, activation),
-            nn.Sequential(nn.MaxPool2d(3, 2, 1), Unit(given, width, activation=activation)),
-            nn.Sequential(Unit(given, width, activation=activation), _Factorised(width, 2, stage)),
-            nn.Sequential(Unit(given, width, activation=activation), Unit(width, width, 3, 1, activation, True), _Factorised(width, 2, stage)),
-        ])  # fmt: skip
+        self.branches = nn.ModuleList(
+            [
+                Unit(given, width, 1, 2, activation),
+                nn.Sequential(nn.MaxPool2d(3, 2, 1), Unit(given, width, activation=activation)),
+                nn.Sequential(Unit(given, width, activation=activation), _Factorised(width, 2, stage)),
+                nn.Sequential(
+                    Unit(given, width, activation=activation),
+                    Unit(width, width, 3, 1, activation, True),
+                    _Factorised(width, 2, stage),
+                ),
+            ]
+        )
         self.project = Unit(6 * width, stage.out)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -30,9 +30,7 @@ class FlowSetNet(nn.Module):
     def forward(self, image: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of the window, of its classes, and of each flow."""
         scale = context.new_tensor([1e-4 if name == "gap" else 1.0 for name in CONTEXT_FIELDS])
-        flows = self.embed(
-            (image @ self.channels).sum(1) + self.context(torch.log1p(context / scale) / 2 - 1)
-        )
+        flows = self.embed((image @ self.channels).sum(1) + self.context(torch.log1p(context / scale) / 2 - 1))
         pooled = self.pool(torch.cat([flows.mean(1), flows.amax(1)], 1))
         related = torch.relu(self.relate(flows) + pooled[:, None])
         rows = self.per_flow(related)

@@ -39,30 +39,20 @@ _LEAF_ATTRIBUTES = {"tree": "treeids", "node": "nodeids", "target": "ids", "valu
 
 
 def trees_of(booster: Booster, strings: np.ndarray) -> np.ndarray:
-    dumped, nodes = booster.dump_model(), []
+    dumped = booster.dump_model()
+    nodes: list[tuple[Any, ...]] = []
     names = np.concatenate([np.arange(traits.FIXED), traits.FIXED + strings.astype(np.int64)])
     for number, tree in enumerate(dumped["tree_info"]):
         pending: list[dict[str, Any]] = [tree["tree_structure"]]
         for index, node in enumerate(pending):
             if "leaf_value" in node:
                 nodes.append(
-                    (
-                        number,
-                        index,
-                        -1,
-                        0,
-                        0,
-                        0,
-                        number % dumped["num_tree_per_iteration"],
-                        node["leaf_value"],
-                    )
+                    (number, index, -1, 0, 0, 0, number % dumped["num_tree_per_iteration"], node["leaf_value"])
                 )
                 continue
             limit = np.float32(node["threshold"])
             limit = limit if float(limit) <= node["threshold"] else np.nextafter(limit, np.float32(-np.inf))
-            nodes.append(
-                (number, index, names[node["split_feature"]], limit, len(pending), len(pending) + 1, 0, 0)
-            )
+            nodes.append((number, index, names[node["split_feature"]], limit, len(pending), len(pending) + 1, 0, 0))
             pending += [node["left_child"], node["right_child"]]
     return np.array(nodes, NODE)
 
@@ -92,7 +82,7 @@ class Forest:
             helper.make_node("Softmax", ["logits"], ["classes"]),
         ])  # fmt: skip
         del model.graph.output[:]
-        for name, shape in (("score", ["n"]), ("classes", ["n", int(self.kinds["target"].max()) + 1])):
+        for name, shape in (("score", ["n"]), ("classes", ["n", "kinds"])):
             model.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
         model.graph.doc_string = " ".join(f"{string:08x}" for string in strings.tolist())
         return model
@@ -111,9 +101,7 @@ def _ensemble(output: str, trees: np.ndarray, strings: np.ndarray) -> onnx.NodeP
     nodes, leaf = trees.copy(), trees["trait"] < 0
     column = traits.FIXED + np.searchsorted(strings, trees["trait"] - traits.FIXED)
     nodes["trait"] = np.where(trees["trait"] >= traits.FIXED, column, trees["trait"].clip(0))
-    attributes: dict[str, Any] = {
-        f"nodes_{name}": nodes[field].tolist() for field, name in _ATTRIBUTES.items()
-    }
+    attributes: dict[str, Any] = {f"nodes_{name}": nodes[field].tolist() for field, name in _ATTRIBUTES.items()}
     attributes |= {f"target_{name}": nodes[field][leaf].tolist() for field, name in _LEAF_ATTRIBUTES.items()}
     attributes |= {
         "nodes_modes": np.where(leaf, "LEAF", "BRANCH_LEQ").tolist(),

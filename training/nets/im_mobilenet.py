@@ -54,11 +54,7 @@ class ImMobileNet(nn.Module):
             attention = EfficientChannelAttention if eca else SqueezeExcite if stage.attends else None
             layers.append(Bottleneck(channels, stage, attention))
             channels = stage.out
-        layers += (
-            attended(Unit(channels, 384, 3, 1, HS), 384)
-            if self.dual_tail
-            else [Unit(channels, 576, 1, 1, HS)]
-        )
+        layers += attended(Unit(channels, 384, 3, 1, HS), 384) if self.dual_tail else [Unit(channels, 576, 1, 1, HS)]
         self.features = nn.Sequential(*layers)
         self.head = classifier(384, 576, 2, 0.5) if self.dual_tail else classifier(576, 1280, 2, 0.2)
 

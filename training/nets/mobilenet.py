@@ -54,9 +54,7 @@ class Unit(nn.Sequential):
         height, width = (kernel, kernel) if isinstance(kernel, int) else kernel
         padding, groups = (height // 2, width // 2), given if depthwise else 1
         super().__init__(
-            nn.Conv2d(given, out, kernel, stride, padding, groups=groups, bias=False),
-            nn.BatchNorm2d(out),
-            activation(),
+            nn.Conv2d(given, out, kernel, stride, padding, groups=groups, bias=False), nn.BatchNorm2d(out), activation()
         )
 
 

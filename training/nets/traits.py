@@ -125,7 +125,5 @@ def traits(inputs: Arrays, strings: np.ndarray) -> np.ndarray:
     session = runtime(graph(strings).SerializeToString())
     result = np.empty((len(inputs["image"]), FIXED + len(strings)), np.float32)
     for at in range(0, len(result), 256):
-        result[at : at + 256] = session.run(
-            None, {name: value[at : at + 256] for name, value in inputs.items()}
-        )[0]
+        result[at : at + 256] = session.run(None, {name: value[at : at + 256] for name, value in inputs.items()})[0]
     return result

@@ -24,18 +24,14 @@ def _parser() -> argparse.ArgumentParser:
     second = papers.add_parser("session", help="MobileNetV3 with coordinate attention", formatter_class=style)
     for paper, run, epochs, batch_size in ((first, _window, 6, 16), (second, _session, 50, 128)):
         paper.set_defaults(run=run)
-        paper.add_argument(
-            "--out", type=Path, required=True, help="for tables, checkpoints and the exported model"
-        )
+        paper.add_argument("--out", type=Path, required=True, help="for tables, checkpoints and the exported model")
         paper.add_argument("--only", nargs="+", metavar="MODEL", help="run these rows of the table")
         paper.add_argument("--epochs", type=int, default=epochs, help="per model")
         paper.add_argument("--batch-size", type=int, default=batch_size, help="over all processes")
         paper.add_argument("--learning-rate", type=float, default=1e-3, help="Adam's")
         paper.add_argument("--seed", type=int, default=0, help="for weights and batches")
         paper.add_argument("--loaders", type=int, default=0, help="processes that draw batches")
-        paper.add_argument(
-            "--compile", action="store_true", help="compile, and compute in bfloat16; for a GPU"
-        )
+        paper.add_argument("--compile", action="store_true", help="compile, and compute in bfloat16; for a GPU")
 
     data = first.add_mutually_exclusive_group(required=True)
     data.add_argument(
@@ -52,39 +48,23 @@ def _parser() -> argparse.ArgumentParser:
         metavar="LETTERS",
         help="the variants to train, such as ACDE",
     )
-    first.add_argument(
-        "--log-scale", action="store_true", help="take logarithms before the paper's min-max scaling"
-    )
-    first.add_argument(
-        "--noise", type=float, default=0.0, help="deviation of the noise added to training images"
-    )
-    first.add_argument(
-        "--imagenet", type=Path, metavar="FILE", help="the weights; by default they are downloaded"
-    )
+    first.add_argument("--log-scale", action="store_true", help="take logarithms before the paper's min-max scaling")
+    first.add_argument("--noise", type=float, default=0.0, help="deviation of the noise added to training images")
+    first.add_argument("--imagenet", type=Path, metavar="FILE", help="the weights; by default they are downloaded")
     first.add_argument("--from-scratch", action="store_true", help="leave out the transfer from ImageNet")
 
     data = second.add_mutually_exclusive_group(required=True)
+    data.add_argument("--data", type=Path, help="a folder of captures by class, or USTC-TFC2016's payload images")
     data.add_argument(
-        "--data", type=Path, help="a folder of captures by class, or USTC-TFC2016's payload images"
-    )
-    data.add_argument(
-        "--captures",
-        type=Path,
-        metavar="MANIFEST",
-        help="labelled captures, of which the train split is used",
+        "--captures", type=Path, metavar="MANIFEST", help="labelled captures, of which the train split is used"
     )
     second.add_argument(
-        "--classes",
-        choices=("coarse", "fine"),
-        default="fine",
-        help="2 or 20 for USTC-TFC2016, 3 or 10 for Bot-IoT",
+        "--classes", choices=("coarse", "fine"), default="fine", help="2 or 20 for USTC-TFC2016, 3 or 10 for Bot-IoT"
     )
     second.add_argument(
         "--headers", action="store_true", help="the paper's header-inclusive bytes; for comparison only"
     )
-    second.add_argument(
-        "--schedule", choices=("constant", "cosine"), default="constant", help="of the learning rate"
-    )
+    second.add_argument("--schedule", choices=("constant", "cosine"), default="constant", help="of the learning rate")
     second.add_argument("--embedding", action="store_true", help="not in the paper: learnt colours in place of grey")
     second.add_argument("--scramble", action="store_true", help="not in the paper: renew ciphertext in each batch")
     second.add_argument("--width", type=float, default=0.25, help="factor")
@@ -125,9 +105,7 @@ def _session(arguments: argparse.Namespace) -> None:
     if arguments.captures:
         images, names, held = session_sets.from_captures(arguments.captures, arguments.out)
     else:
-        images, names, held = session_sets.from_classes(
-            arguments.data, arguments.classes == "fine", arguments.headers
-        )
+        images, names, held = session_sets.from_classes(arguments.data, arguments.classes == "fine", arguments.headers)
     classes, labels = np.unique(names, return_inverse=True)
     train = with_rare_classes_augmented(images[~held], labels[~held], arguments.seed)
     plan = _plan(arguments, math.ceil(len(train[1]) / arguments.batch_size), arguments.schedule)

@@ -9,9 +9,7 @@ RARE = 0.5
 """A class below this share of the median class size is filled up to it."""
 
 
-def with_rare_classes_augmented(
-    images: np.ndarray, labels: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+def with_rare_classes_augmented(images: np.ndarray, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng, sizes = np.random.default_rng(seed), np.bincount(labels)
     wanted = int(RARE * np.median(sizes))
     extra = [

@@ -20,12 +20,7 @@ Result = dict[str, float]
 FORESTS: dict[str, Callable[[], ClassifierMixin]] = {
     "random-forest": lambda: RandomForestClassifier(100, n_jobs=-1, random_state=0),
     "boosted-trees": lambda: HistGradientBoostingClassifier(
-        max_iter=60,
-        max_bins=255,
-        max_features=0.3,
-        l2_regularization=1.0,
-        early_stopping=False,
-        random_state=0,
+        max_iter=60, max_bins=255, max_features=0.3, l2_regularization=1.0, early_stopping=False, random_state=0
     ),
 }
 
@@ -59,9 +54,7 @@ def cost(net: nn.Module, samples: np.ndarray) -> Result:
     def count(module: nn.Module, given: tuple[Tensor, ...], out: Tensor) -> None:
         nonlocal total
         if isinstance(module, nn.RNNBase):
-            total += given[0].shape[1] * sum(
-                weight.numel() for weight in module.parameters() if weight.dim() == 2
-            )
+            total += given[0].shape[1] * sum(weight.numel() for weight in module.parameters() if weight.dim() == 2)
         elif isinstance(module, nn.Conv1d | nn.Conv2d | nn.Linear):
             total += out.numel() * module.weight[0].numel()
 
@@ -81,9 +74,7 @@ def forest(name: str, train: np.ndarray, labels: np.ndarray, test: np.ndarray, t
     result = quality(truth, model.predict_proba(test))
     if name == "random-forest":
         model.set_params(n_jobs=1)
-    return result | {
-        "time (us)": microseconds_per_sample(lambda: model.predict_proba(test[:256]), len(test[:256]))
-    }
+    return result | {"time (us)": microseconds_per_sample(lambda: model.predict_proba(test[:256]), len(test[:256]))}
 
 
 def run_all(entries: dict[str, Callable[[], Result]], only: list[str] | None, out: Path) -> None:
@@ -101,8 +92,7 @@ def run_all(entries: dict[str, Callable[[], Result]], only: list[str] | None, ou
         columns = list(dict.fromkeys(column for result in results.values() for column in result))
         lines = [["model", *columns], ["---"] * (len(columns) + 1)]
         lines += [
-            [name, *(f"{result[c]:.4g}" if c in result else "" for c in columns)]
-            for name, result in results.items()
+            [name, *(f"{result[c]:.4g}" if c in result else "" for c in columns)] for name, result in results.items()
         ]
         table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
         (out / "table.md").write_text(table)

@@ -105,18 +105,14 @@ class Experiment:
         result["errors on ciphertext"] = float((wrong & ciphertext).sum() / max(wrong.sum(), 1))
         result["accuracy on the rest"] = float(1 - (wrong & ~ciphertext).sum() / max((~ciphertext).sum(), 1))
         if name == FULL and BENIGN in self.classes and loop.is_leader():
-            self._export(
-                net, 1 - probabilities[truth == self.classes.index(BENIGN), self.classes.index(BENIGN)]
-            )
+            self._export(net, 1 - probabilities[truth == self.classes.index(BENIGN), self.classes.index(BENIGN)])
         return result
 
     def _export(self, net: nn.Module, benign_scores: np.ndarray) -> None:
         """The threshold lets a thousandth of the held-out benign sessions through."""
         attacks = [number for number, name in enumerate(self.classes) if name != BENIGN]
         threshold = round(float(np.quantile(benign_scores, 0.999).clip(0.5, 0.9999)), 6)
-        metadata = Metadata(
-            "session", "ca-mobilenetv3-1", threshold, tuple(self.classes[number] for number in attacks)
-        )
+        metadata = Metadata("session", "ca-mobilenetv3-1", threshold, tuple(self.classes[number] for number in attacks))
         export(
             _Score(net, attacks),
             {"image": self.test[0][:32]},

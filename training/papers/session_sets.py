@@ -16,11 +16,7 @@ Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def from_classes(source: Path, fine: bool, with_headers: bool) -> Labelled:
     loaded = class_folders.load(source, with_headers)
-    return (
-        session_images(loaded.payload),
-        np.char.lower(loaded.fine if fine else loaded.coarse),
-        loaded.is_test,
-    )
+    return (session_images(loaded.payload), np.char.lower(loaded.fine if fine else loaded.coarse), loaded.is_test)
 
 
 def from_captures(manifest: Path, out: Path) -> Labelled:

@@ -35,9 +35,7 @@ def transfer(net: nn.Module, weights: dict[str, Tensor]) -> list[nn.Parameter]:
             continue
         for source in unused:
             block, _, role = source.rpartition(".")
-            if weights[f"{source}.weight"].shape == module.weight.shape and (role in _NORM_OF) == (
-                module in norms
-            ):
+            if weights[f"{source}.weight"].shape == module.weight.shape and (role in _NORM_OF) == (module in norms):
                 unused.remove(source)
                 fill(module, source)
                 if module in norms:

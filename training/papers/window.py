@@ -45,9 +45,7 @@ def _probabilities(net: nn.Module, batch: loop.Tensors) -> Tensor:
 
 def _loss(net: nn.Module, batch: loop.Tensors) -> Tensor:
     targets = functional.one_hot(batch["y"].long(), 2).float()
-    criterion = (
-        functional.binary_cross_entropy_with_logits if _uses_sigmoid(net) else functional.cross_entropy
-    )
+    criterion = functional.binary_cross_entropy_with_logits if _uses_sigmoid(net) else functional.cross_entropy
     return criterion(net(batch["x"]), targets)
 
 
@@ -95,9 +93,7 @@ class Experiment:
             net.requires_grad_(True)
         self._fit(net, name, self._images, plan)
         result = self._measure(net, self._images)
-        result["from ImageNet"] = (
-            sum(parameter.numel() for parameter in filled) / 1e6 / result["parameters (M)"]
-        )
+        result["from ImageNet"] = sum(parameter.numel() for parameter in filled) / 1e6 / result["parameters (M)"]
         if components == COMPONENTS and len(self._scaler.low) == len(NAMES) and loop.is_leader():
             samples = {"image": self._images(self.sets.train(np.random.default_rng(0), 6)[0])}
             metadata = Metadata("window", "im-mobilenetv3-1", 0.5, scaler=self._scaler)
@@ -119,16 +115,11 @@ class Experiment:
             data += [np.hstack([scaled.mean(1), scaled.std(1), scaled.min(1), scaled.max(1)]), abnormal]
         return results.forest(name, *data)
 
-    def _fit(
-        self, net: nn.Module, name: str, view: Callable[[np.ndarray], np.ndarray], plan: loop.Plan
-    ) -> None:
+    def _fit(self, net: nn.Module, name: str, view: Callable[[np.ndarray], np.ndarray], plan: loop.Plan) -> None:
         def draw(rng: np.random.Generator, size: int) -> loop.Arrays:
             windows, abnormal = self.sets.train(rng, size)
             x = view(windows)
-            return {
-                "x": x + self.noise * rng.standard_normal(x.shape, np.float32) if self.noise else x,
-                "y": abnormal,
-            }
+            return {"x": x + self.noise * rng.standard_normal(x.shape, np.float32) if self.noise else x, "y": abnormal}
 
         held, truth = self.sets.validation(np.random.default_rng(1), self.test_windows // 8)
 
@@ -138,9 +129,7 @@ class Experiment:
 
         loop.fit(net, draw, _loss, plan, name, self.out / f"{name}.pt", validation_loss)
 
-    def _predict(
-        self, net: nn.Module, view: Callable[[np.ndarray], np.ndarray], windows: np.ndarray
-    ) -> np.ndarray:
+    def _predict(self, net: nn.Module, view: Callable[[np.ndarray], np.ndarray], windows: np.ndarray) -> np.ndarray:
         return loop.predict(net, _probabilities, lambda rows: {"x": view(windows[rows])}, len(windows), 32)
 
     def _measure(self, net: nn.Module, view: Callable[[np.ndarray], np.ndarray]) -> Result:

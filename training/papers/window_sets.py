@@ -47,7 +47,11 @@ def from_captures(manifest: Path, out: Path) -> WindowSets:
 
     train, test = cached(out / "streams.gz", prepare)
     # This network sees no times and no hosts, so to it a dead service or a stream of logs is a flood.
-    train = [s for s in train if (s.group, s.category) != (SCENES, BENIGN) or s.rows["flow"][:, COLUMN["TotLen Bwd Pkts"]].any()]
+    train = [
+        s
+        for s in train
+        if (s.group, s.category) != (SCENES, BENIGN) or s.rows["flow"][:, COLUMN["TotLen Bwd Pkts"]].any()
+    ]
     attack_groups = sorted({stream.group for stream in train if stream.category != BENIGN} - {SCENES})
     other_groups = {stream.group for stream in train} - {SCENES, *attack_groups}
     held = {*attack_groups[::5], *(group for group in other_groups if zlib.crc32(group.encode()) % 5 == 0)}
@@ -65,14 +69,10 @@ def from_tables(paths: list[Path], out: Path, max_rows: int) -> WindowSets:
         raise ZeekMLError("the tables must hold benign flows and attacks")
 
     def draw_from(low: float, high: float) -> DrawWindows:
-        parts = {
-            label: rows[int(low * len(rows)) : int(high * len(rows))] for label, rows in by_label.items()
-        }
+        parts = {label: rows[int(low * len(rows)) : int(high * len(rows))] for label, rows in by_label.items()}
         cuts: dict[bool, list[np.ndarray]] = defaultdict(list)
         for label, rows in parts.items():
-            cuts[label != BENIGN] += [
-                rows[at : at + WINDOW_SIZE] for at in range(0, len(rows), WINDOW_STRIDE)
-            ]
+            cuts[label != BENIGN] += [rows[at : at + WINDOW_SIZE] for at in range(0, len(rows), WINDOW_STRIDE)]
 
         def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
             abnormal = np.arange(count) % 2 == 1
@@ -104,9 +104,7 @@ def _read(paths: list[Path], out: Path, max_rows: int) -> dict[str, np.ndarray]:
                 for label in np.unique(chunk.labels).tolist():
                     room = max_rows - sum(map(len, kept[label]))
                     kept[label].append(table[chunk.labels == label][:room])
-    print(
-        f"{counts['repaired']:,} rows repaired and {counts['dropped']:,} dropped; {out / 'repairs.txt'} lists them"
-    )
+    print(f"{counts['repaired']:,} rows repaired and {counts['dropped']:,} dropped; {out / 'repairs.txt'} lists them")
     by_label = {}
     for label, parts in kept.items():
         table = np.concatenate(parts)

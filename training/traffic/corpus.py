@@ -38,7 +38,5 @@ def _write(capture: LabelledCapture) -> None:
         generators = intrusions.GENERATORS.get(capture.category, ordinary.GENERATORS)
         packets = []
         for start in range(_SESSIONS_PER_CAPTURE):
-            packets += rng.choice(generators)(rng).packets(
-                rng, start, text.private_address(rng), text.address(rng)
-            )
+            packets += rng.choice(generators)(rng).packets(rng, start, text.private_address(rng), text.address(rng))
     write_pcap(capture.path.with_suffix(".part"), packets).rename(capture.path)

@@ -26,9 +26,7 @@ _STATUS = {
 
 
 def windows(rng: Random) -> str:
-    return "Windows NT " + rng.choice(
-        ("5.1", "6.1", "6.1; WOW64", "6.3; WOW64", "10.0; Win64; x64", "10.0; WOW64")
-    )
+    return "Windows NT " + rng.choice(("5.1", "6.1", "6.1; WOW64", "6.3; WOW64", "10.0; Win64; x64", "10.0; WOW64"))
 
 
 def old_explorer(rng: Random) -> str:
@@ -52,20 +50,19 @@ def old_explorer(rng: Random) -> str:
 
 def browser(rng: Random) -> tuple[str, list[str]]:
     """A user agent, and the headers that this browser sends in its order, with {host} and {agent} left open."""
-    system = rng.choice(
-        (windows(rng), windows(rng), "X11; Linux x86_64", "Macintosh; Intel Mac OS X 10_15_7")
-    )
+    system = rng.choice((windows(rng), windows(rng), "X11; Linux x86_64", "Macintosh; Intel Mac OS X 10_15_7"))
     version = rng.randint(30, 135)
     language = rng.choice(LANGUAGES)
     page = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
     style = rng.randrange(3)
     if style == 0:
-        agent = f"Mozilla/5.0 ({system}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.{rng.randint(1000, 6999)}.{rng.randrange(200)} Safari/537.36"
+        agent = (
+            f"Mozilla/5.0 ({system}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}"
+            f".0.{rng.randint(1000, 6999)}.{rng.randrange(200)} Safari/537.36"
+        )
         upgrade = ["Upgrade-Insecure-Requests: 1"] * rng.randint(0, 1)
         accept = (
-            page
-            if upgrade
-            else rng.choice(("*/*", "image/webp,image/apng,image/*,*/*;q=0.8", "text/css,*/*;q=0.1"))
+            page if upgrade else rng.choice(("*/*", "image/webp,image/apng,image/*,*/*;q=0.8", "text/css,*/*;q=0.1"))
         )
         return agent, [
             "Host: {host}",
@@ -136,8 +133,7 @@ def request(
     agent, template = client
     came_from = f"Referer: http://{host}/{text.words(rng, 0, 2, '/')}" if referer else ""
     lines = [
-        line.replace("{host}", host).replace("{agent}", agent).replace("{referer}", came_from)
-        for line in template
+        line.replace("{host}", host).replace("{agent}", agent).replace("{referer}", came_from) for line in template
     ]
     if body:
         lines.insert(rng.randint(1, len(lines)), f"Content-Length: {len(body)}")
@@ -170,34 +166,25 @@ def response(rng: Random, body: bytes, content_type: str = "text/html", status: 
 
 
 def page(rng: Random) -> bytes:
-    return f"<!DOCTYPE html>\n<html><head><title>{text.words(rng, 1, 4)}</title></head>\n<body><p>{text.words(rng, 5, 700)}</p></body></html>".encode()
+    return (
+        f"<!DOCTYPE html>\n<html><head><title>{text.words(rng, 1, 4)}</title></head>\n"
+        f"<body><p>{text.words(rng, 5, 700)}</p></body></html>"
+    ).encode()
 
 
 def dns_name(name: str) -> bytes:
     return b"".join(bytes([len(label)]) + label for label in name.encode("latin-1").split(b".")) + b"\0"
 
 
-def lookup(
-    rng: Random, name: str, kind: int = A, answers: list[bytes] | None = None
-) -> list[tuple[int, bytes]]:
+def lookup(rng: Random, name: str, kind: int = A, answers: list[bytes] | None = None) -> list[tuple[int, bytes]]:
     """A query and its answer; without ``answers`` the name does not exist."""
     identifier, question = rng.randbytes(2), dns_name(name) + struct.pack("!HH", kind, 1)
-    edns = (
-        b"\0\0\x29" + rng.choice((b"\x04\xd0", b"\x10\x00", b"\x02\x00")) + bytes(6)
-        if rng.random() < 0.3
-        else b""
-    )
+    edns = b"\0\0\x29" + rng.choice((b"\x04\xd0", b"\x10\x00", b"\x02\x00")) + bytes(6) if rng.random() < 0.3 else b""
     lifetime = rng.choice((1, 30, 60, 300, 3600, rng.randrange(20_000)))
-    records = [
-        b"\xc0\x0c" + struct.pack("!HHIH", kind, 1, lifetime, len(data)) + data for data in answers or []
-    ]
+    records = [b"\xc0\x0c" + struct.pack("!HHIH", kind, 1, lifetime, len(data)) + data for data in answers or []]
     authority = b""
     if answers is None and rng.random() < 0.7:
-        start = (
-            dns_name(f"ns1.{text.domain(rng)}")
-            + dns_name(f"hostmaster.{text.domain(rng)}")
-            + rng.randbytes(4)
-        )
+        start = dns_name(f"ns1.{text.domain(rng)}") + dns_name(f"hostmaster.{text.domain(rng)}") + rng.randbytes(4)
         data = start + struct.pack("!4I", 1800, 900, 604800, 86400)
         authority = dns_name(name.rpartition(".")[2]) + struct.pack("!HHIH", 6, 1, 900, len(data)) + data
     query = identifier + struct.pack("!5H", 0x0100, 1, 0, 0, bool(edns)) + question + edns

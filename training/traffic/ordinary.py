@@ -41,18 +41,11 @@ def path(rng: Random) -> str:
 def form(rng: Random, last_value: str | None = None) -> str:
     def value() -> str:
         return rng.choice(
-            (
-                str(rng.randrange(5000)),
-                quote_plus(text.words(rng, 1, 3)),
-                text.hexadecimal(rng, 8, 32),
-                "true",
-                "en",
-            )
+            (str(rng.randrange(5000)), quote_plus(text.words(rng, 1, 3)), text.hexadecimal(rng, 8, 32), "true", "en")
         )
 
     names = rng.sample(
-        ("id", "q", "page", "name", "user", "file", "lang", "action", "cat", "url", *text.WORDS[::9]),
-        rng.randint(1, 4),
+        ("id", "q", "page", "name", "user", "file", "lang", "action", "cat", "url", *text.WORDS[::9]), rng.randint(1, 4)
     )
     return "&".join(f"{name}={last_value if last_value and name == names[-1] else value()}" for name in names)
 
@@ -92,14 +85,8 @@ def api_call(rng: Random) -> Session:
             f"{path(rng)}?{form(rng)}",
         )
     )
-    asked = request(
-        rng, tool(rng), host, target, document() if rng.random() < 0.3 else b"", "application/json"
-    )
-    answer = (
-        response(rng, document(), "application/json")
-        if rng.random() < 0.6
-        else response(rng, messages.page(rng))
-    )
+    asked = request(rng, tool(rng), host, target, document() if rng.random() < 0.3 else b"", "application/json")
+    answer = response(rng, document(), "application/json") if rng.random() < 0.6 else response(rng, messages.page(rng))
     return Session(port, [(0, asked), (1, answer)])
 
 
@@ -125,29 +112,65 @@ def system_service(rng: Random) -> Session:
         ["Host: {host}", "Cache-Control: max-age=0", "Accept: text/*", "User-Agent: {agent}"],
     )
     signed = b"\x30\x82" + rng.randbytes(rng.randint(400, 1800))
-    client, host, target, kind, body = rng.choice((
-        (crypto, f"ocsp.{text.domain(rng)}", "/MFEwTzBNMEswSTAJBgUrDgMCGgUABB" + quote_plus(text.encoded(rng, 60, 60)), "application/ocsp-response", signed),
-        (crypto, f"crl.{text.domain(rng)}", f"/{text.words(rng, 1, 3, '/')}.crl", "application/pkix-crl", signed),
-        (probe, "www.msftconnecttest.com", "/connecttest.txt", "text/plain", b"Microsoft Connect Test"),
-        (update, f"download.{text.domain(rng)}", f"/{text.words(rng, 2, 4, '/')}/{text.hexadecimal(rng, 32, 40)}.cab", "application/octet-stream", b"MSCF" + rng.randbytes(4000)),
-        (apt, f"deb.{text.domain(rng)}", f"/debian/dists/{rng.choice(text.WORDS)}/InRelease", "text/plain", b"-----BEGIN PGP SIGNED MESSAGE-----\n" + text.words(rng, 50, 400).encode()),
-    ))  # fmt: skip
+    client, host, target, kind, body = rng.choice(
+        (
+            (
+                crypto,
+                f"ocsp.{text.domain(rng)}",
+                "/MFEwTzBNMEswSTAJBgUrDgMCGgUABB" + quote_plus(text.encoded(rng, 60, 60)),
+                "application/ocsp-response",
+                signed,
+            ),
+            (crypto, f"crl.{text.domain(rng)}", f"/{text.words(rng, 1, 3, '/')}.crl", "application/pkix-crl", signed),
+            (probe, "www.msftconnecttest.com", "/connecttest.txt", "text/plain", b"Microsoft Connect Test"),
+            (
+                update,
+                f"download.{text.domain(rng)}",
+                f"/{text.words(rng, 2, 4, '/')}/{text.hexadecimal(rng, 32, 40)}.cab",
+                "application/octet-stream",
+                b"MSCF" + rng.randbytes(4000),
+            ),
+            (
+                apt,
+                f"deb.{text.domain(rng)}",
+                f"/debian/dists/{rng.choice(text.WORDS)}/InRelease",
+                "text/plain",
+                b"-----BEGIN PGP SIGNED MESSAGE-----\n" + text.words(rng, 50, 400).encode(),
+            ),
+        )
+    )
     return Session(80, [(0, request(rng, client, host, target)), (1, response(rng, body, kind))])
 
 
 def telemetry(rng: Random) -> Session:
     """Devices and apps that call home with opaque data, through HTTP libraries of their own."""
     host, port = site(rng) if rng.random() < 0.7 else (text.private_address(rng), rng.randint(1025, 50000))
-    agent = rng.choice((f"{text.words(rng, 1, 2, '').title()}/{rng.randrange(9)}.{rng.randrange(30)}", f"Dalvik/2.1.0 (Linux; U; Android {rng.randint(5, 14)})", "Linux/3.4 UPnP/1.0"))
-    extras = ("User-Agent: {agent}", "Accept: */*", "Connection: close", "Accept-Encoding: gzip", f"Authorization: Basic {text.encoded(rng, 8, 20)}")
+    agent = rng.choice(
+        (
+            f"{text.words(rng, 1, 2, '').title()}/{rng.randrange(9)}.{rng.randrange(30)}",
+            f"Dalvik/2.1.0 (Linux; U; Android {rng.randint(5, 14)})",
+            "Linux/3.4 UPnP/1.0",
+        )
+    )
+    extras = (
+        "User-Agent: {agent}",
+        "Accept: */*",
+        "Connection: close",
+        "Accept-Encoding: gzip",
+        f"Authorization: Basic {text.encoded(rng, 8, 20)}",
+    )
     template = ["Host: {host}", *rng.sample(extras, rng.randint(0, 3))]
     opaque = rng.choice((quote_plus(text.encoded(rng, 20, 250)), text.hexadecimal(rng, 12, 120)))
     target = f"/{text.words(rng, 1, 3, '/')}{rng.choice(('', '', '.cgi', '.xml'))}"
     tag = rng.choice(text.WORDS)
-    body = rng.choice((b"", b"", form(rng, opaque).encode(), f'<?xml version="1.0"?><{tag}>{opaque[:30]}</{tag}>'.encode()))
+    body = rng.choice(
+        (b"", b"", form(rng, opaque).encode(), f'<?xml version="1.0"?><{tag}>{opaque[:30]}</{tag}>'.encode())
+    )
     asked = request(rng, (agent, template), host, target if body else f"{target}?{form(rng, opaque)}", body)
     answer = rng.choice((b"", b"ok", b'{"code":0}', text.encoded(rng, 10, 200).encode()))
-    return Session(port, [(0, asked), (1, response(rng, answer, rng.choice(("text/plain", "application/json", "text/html"))))])
+    return Session(
+        port, [(0, asked), (1, response(rng, answer, rng.choice(("text/plain", "application/json", "text/html"))))]
+    )
 
 
 def name_lookup(rng: Random) -> Session:

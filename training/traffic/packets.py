@@ -108,9 +108,7 @@ def conversation(
         stack = route.stacks[side]
         options = stack.syn_options if flags & SYN else stack.options
         acknowledged = next_byte[1 - side] if flags & ACK else 0
-        segment = tcp(
-            ends[side], ends[1 - side], flags, next_byte[side], acknowledged, payload, stack.window, options
-        )
+        segment = tcp(ends[side], ends[1 - side], flags, next_byte[side], acknowledged, payload, stack.window, options)
         packets.append((now, segment))
         next_byte[side] += len(payload) + bool(flags & (SYN | FIN))
 
@@ -133,11 +131,7 @@ def conversation(
 
 
 def exchange(
-    start: float,
-    client: tuple[str, int],
-    server: tuple[str, int],
-    turns: Sequence[Turn],
-    round_trip: float = 0.02,
+    start: float, client: tuple[str, int], server: tuple[str, int], turns: Sequence[Turn], round_trip: float = 0.02
 ) -> list[Packet]:
     """The same over UDP."""
     ends = client, server
@@ -171,6 +165,4 @@ def write_frames(path: Path, frames: Iterable[Packet], link_type: int = 1) -> Pa
 
 def write_pcap(path: Path, packets: Iterable[Packet]) -> Path:
     """Write datagrams in time order, in Ethernet frames."""
-    return write_frames(
-        path, ((time, ethernet(packet)) for time, packet in sorted(packets, key=lambda p: p[0]))
-    )
+    return write_frames(path, ((time, ethernet(packet)) for time, packet in sorted(packets, key=lambda p: p[0])))

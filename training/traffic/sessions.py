@@ -15,25 +15,18 @@ class Session(NamedTuple):
     turns: list[Turn]
     protocol: int = TCP
 
-    def packets(
-        self, rng: Random, start: float, client: str, server: str, route: Route | None = None
-    ) -> list[Packet]:
+    def packets(self, rng: Random, start: float, client: str, server: str, route: Route | None = None) -> list[Packet]:
         route = route or Route.random(rng)
         ends = (client, text.ephemeral_port(rng)), (server, self.port)
         if self.protocol == UDP:
             return exchange(start, *ends, self.turns, route.round_trip)
         if self.protocol == ICMP:
             return [
-                (
-                    start + index * route.think,
-                    icmp(ends[side][0], ends[1 - side][0], 0 if side else 8, 0, payload),
-                )
+                (start + index * route.think, icmp(ends[side][0], ends[1 - side][0], 0 if side else 8, 0, payload))
                 for index, (side, payload) in enumerate(self.turns)
             ]
         sequences = rng.getrandbits(32), rng.getrandbits(32)
-        return conversation(
-            start, *ends, self.turns, route, rng.choice((FIN, FIN, FIN, RST, 0, 0)), sequences
-        )
+        return conversation(start, *ends, self.turns, route, rng.choice((FIN, FIN, FIN, RST, 0, 0)), sequences)
 
 
 Generator = Callable[[Random], Session]

@@ -5,32 +5,16 @@ import string
 from random import Random
 
 WORDS = """account admin album analytics app archive article assets auth bank basket blog board book box calendar
-camera cart catalog center chart check city class client cloud club code college comment common company config
-connect contact content course daily dashboard data default design detail device digital direct docs download
-east edge editor energy event express family feed file finance food forum front game garden global green group
-guide health help history home hotel image index info item job journal lab learn library life line link list
-live local login logo mail main manual map market media member menu message metrics mobile model music net news
-north note office online open order page partner people photo place plan play portal post press price print
-product profile project public radio report resource river sale school search secure service session settings
-share shop site smart social software sport star static station status store stream student studio style support
-system team tech theme ticket time tool topic town track trade travel update upload user video view water weather
-web widget wiki work world""".split()
-_SUBDOMAINS = (
-    "www",
-    "www",
-    "www",
-    "api",
-    "cdn",
-    "static",
-    "img",
-    "mail",
-    "login",
-    "m",
-    "app",
-    "update",
-    "s1",
-    "eu",
-)
+camera cart catalog center chart check city class client cloud club code college comment common company config connect
+contact content course daily dashboard data default design detail device digital direct docs download east edge editor
+energy event express family feed file finance food forum front game garden global green group guide health help
+history home hotel image index info item job journal lab learn library life line link list live local login logo mail
+main manual map market media member menu message metrics mobile model music net news north note office online open
+order page partner people photo place plan play portal post press price print product profile project public radio
+report resource river sale school search secure service session settings share shop site smart social software sport
+star static station status store stream student studio style support system team tech theme ticket time tool topic
+town track trade travel update upload user video view water weather web widget wiki work world""".split()
+_SUBDOMAINS = ("www", "www", "www", "api", "cdn", "static", "img", "mail", "login", "m", "app", "update", "s1", "eu")
 _COMMON_TLDS = (
     "com",
     "com",
@@ -48,23 +32,7 @@ _COMMON_TLDS = (
     "com.br",
     "info",
 )
-_CHEAP_TLDS = (
-    "com",
-    "net",
-    "top",
-    "xyz",
-    "ru",
-    "biz",
-    "info",
-    "pw",
-    "su",
-    "cc",
-    "tk",
-    "club",
-    "site",
-    "online",
-    "org",
-)
+_CHEAP_TLDS = ("com", "net", "top", "xyz", "ru", "biz", "info", "pw", "su", "cc", "tk", "club", "site", "online", "org")
 LETTERS_AND_DIGITS = string.ascii_letters + string.digits
 
 
@@ -95,9 +63,7 @@ def host_name(rng: Random) -> str:
 
 def generated_domain(rng: Random) -> str:
     """As malware makes them up."""
-    alphabet = rng.choice(
-        (string.ascii_lowercase, string.ascii_lowercase, string.ascii_lowercase + string.digits)
-    )
+    alphabet = rng.choice((string.ascii_lowercase, string.ascii_lowercase, string.ascii_lowercase + string.digits))
     return f"{token(rng, 10, 26, alphabet)}.{rng.choice(_CHEAP_TLDS)}"
 
 

@@ -14,27 +14,7 @@ ATTACKER, VICTIM = "198.51.100.66", "192.0.2.80"
 Scene = Callable[[Random, int], list[Packet]]
 """Makes about that many connections."""
 
-_SERVICE_PORTS = (
-    21,
-    22,
-    23,
-    25,
-    53,
-    80,
-    80,
-    135,
-    139,
-    443,
-    443,
-    445,
-    1433,
-    3306,
-    3389,
-    5555,
-    5900,
-    8080,
-    25565,
-)
+_SERVICE_PORTS = (21, 22, 23, 25, 53, 80, 80, 135, 139, 443, 443, 445, 1433, 3306, 3389, 5555, 5900, 8080, 25565)
 _REFLECTOR_PORTS = (
     17,
     19,
@@ -66,11 +46,7 @@ def _times(rng: Random, count: int, slowest: float, fastest: float) -> Iterator[
     """Start times at one rate between those powers of ten per second: even, random or in bursts."""
     gap, style, burst, now = 10 ** -rng.uniform(slowest, fastest), rng.randrange(3), rng.randint(3, 60), 0.0
     for index in range(count):
-        now += (
-            gap * rng.uniform(0.9, 1.1),
-            rng.expovariate(1 / gap),
-            gap * (0.02 if index % burst else burst),
-        )[style]
+        now += (gap * rng.uniform(0.9, 1.1), rng.expovariate(1 / gap), gap * (0.02 if index % burst else burst))[style]
         yield now
 
 
@@ -100,16 +76,9 @@ def _scan_targets(rng: Random, count: int, ports_only: bool = False) -> list[tup
     if ports_only or rng.random() < 0.45:
         return [(VICTIM, port) for port in ports]
     local = rng.random() < 0.5
-    hosts = [
-        f"10.9.{index // 250 % 250}.{index % 250 + 1}" if local else text.address(rng)
-        for index in range(count)
-    ]
+    hosts = [f"10.9.{index // 250 % 250}.{index % 250 + 1}" if local else text.address(rng) for index in range(count)]
     few = rng.choice(
-        (
-            rng.sample(_SERVICE_PORTS, 1),
-            rng.sample(_SERVICE_PORTS, rng.randint(2, 8)),
-            ports[: rng.randint(1, 100)],
-        )
+        (rng.sample(_SERVICE_PORTS, 1), rng.sample(_SERVICE_PORTS, rng.randint(2, 8)), ports[: rng.randint(1, 100)])
     )
     return [(hosts[index // len(few)], few[index % len(few)]) for index in range(count)]
 
@@ -144,9 +113,7 @@ def udp_scan(rng: Random, count: int) -> list[Packet]:
         rng.choice((0, 0.05, 1)),
     )
     packets = []
-    for index, (now, target) in enumerate(
-        zip(_times(rng, count, -0.3, 4.3), _scan_targets(rng, count), strict=True)
-    ):
+    for index, (now, target) in enumerate(zip(_times(rng, count, -0.3, 4.3), _scan_targets(rng, count), strict=True)):
         packets.append((now, udp((ATTACKER, source_port(index)), target, payload)))
         if rng.random() < closed:
             packets.append((now + 0.001, icmp(target[0], ATTACKER, 3, 3, packets[-1][1][:28])))
@@ -182,23 +149,14 @@ def tcp_flood(rng: Random, count: int) -> list[Packet]:
         10 ** rng.uniform(-4.5, -2),
     )
     source_port, packets = _source_ports(rng, False), []
-    for index, (now, host) in enumerate(
-        zip(_times(rng, count, 1.3, 5.8), _flooders(rng, count), strict=True)
-    ):
+    for index, (now, host) in enumerate(zip(_times(rng, count, 1.3, 5.8), _flooders(rng, count), strict=True)):
         source, stack = (host, source_port(index)), rng.choice(stacks)
         packets.append((now, tcp(source, target, flags, 1000, 0, payload, stack.window, stack.syn_options)))
         if answer:
             packets.append(
                 (
                     now + delay,
-                    tcp(
-                        target,
-                        source,
-                        answer if flags == SYN else RST,
-                        5000,
-                        1001,
-                        options=4 * (answer & SYN > 0),
-                    ),
+                    tcp(target, source, answer if flags == SYN else RST, 5000, 1001, options=4 * (answer & SYN > 0)),
                 )
             )
     return packets
@@ -232,20 +190,13 @@ def reflection(rng: Random, count: int) -> list[Packet]:
         rng.choice((0, 0, 0, 80, 443, rng.randrange(65536))),
     )
     services = rng.sample((80, 443, 22, 179) if over_tcp else _REFLECTOR_PORTS, rng.choice((1, 1, 1, 3)))
-    size, spread, odd = (
-        rng.choice((50, 120, 300, 468, 900, 1300)),
-        rng.choice((0, 0.1, 0.8)),
-        rng.choice((0, 0, 0.3)),
-    )
+    size, spread, odd = (rng.choice((50, 120, 300, 468, 900, 1300)), rng.choice((0, 0.1, 0.8)), rng.choice((0, 0, 0.3)))
     reflectors = [
         text.address(rng) for _ in range(rng.choice((count // 8 + 1, 10 * count)) if not port else 10 * count)
     ]
     pace, packets = 10 ** rng.uniform(-4, 0), []
     for now in _times(rng, count, 1.3, 5.5):
-        source = (
-            rng.choice(reflectors),
-            text.ephemeral_port(rng) if rng.random() < odd else rng.choice(services),
-        )
+        source = (rng.choice(reflectors), text.ephemeral_port(rng) if rng.random() < odd else rng.choice(services))
         target, stack = (VICTIM, port or rng.randint(1024, 65535)), Stack.random(rng)
         if rng.random() < odd / 4:
             packet = icmp(source[0], VICTIM, 3, 3, bytes(rng.choice((28, 60))))
@@ -279,11 +230,18 @@ def held_connections(rng: Random, count: int) -> list[Packet]:
 
 
 def password_guessing(rng: Random, count: int) -> list[Packet]:
-    port, sizes = rng.choice((
-        (21, (-rng.randint(20, 60), 12, -34, 14, -22)), (22, (rng.randint(20, 40), -41, 800, -1080, 48, -600, 16, 52, -52, 90, -52)),
-        (23, (-12, 12, -20, 7, -10, 9, -26)), (110, (-30, 12, -5, 14, -35)), (3306, (-78, 90, -80)), (5900, (-12, 12, -2, 1, -16, 16, -30)),
-        (3389, (47, -19, 170, -850, 320, -51, 85, -270, 560, -45)), (445, (73, -210, 166, -300, 480, -77)),
-    ))  # fmt: skip
+    port, sizes = rng.choice(
+        (
+            (21, (-rng.randint(20, 60), 12, -34, 14, -22)),
+            (22, (rng.randint(20, 40), -41, 800, -1080, 48, -600, 16, 52, -52, 90, -52)),
+            (23, (-12, 12, -20, 7, -10, 9, -26)),
+            (110, (-30, 12, -5, 14, -35)),
+            (3306, (-78, 90, -80)),
+            (5900, (-12, 12, -2, 1, -16, 16, -30)),
+            (3389, (47, -19, 170, -850, 320, -51, 85, -270, 560, -45)),
+            (445, (73, -210, 166, -300, 480, -77)),
+        )
+    )
     route, close, packets = Route.random(rng), rng.choice((FIN, FIN, RST)), []
     for index, now in enumerate(_times(rng, count, -0.3, 2.3)):
         turns = [
@@ -299,9 +257,7 @@ def _service(rng: Random) -> Callable[[Random], Session]:
         sizes = (rng.choice((517, 1800)), rng.randint(200, 4000), 80, rng.randint(100, 2000))
         return Session(443, [(step % 2, bytes(size)) for step, size in enumerate(sizes)])
 
-    make = rng.choice(
-        (ordinary.name_lookup, ordinary.name_lookup, ordinary.api_call, ordinary.browsing, encrypted)
-    )
+    make = rng.choice((ordinary.name_lookup, ordinary.name_lookup, ordinary.api_call, ordinary.browsing, encrypted))
     few = [make(rng) for _ in range(rng.choice((1, 3, 60, 60)))]
     return lambda rng: rng.choice(few)._replace(port=few[0].port)
 
@@ -328,9 +284,7 @@ def busy_client(rng: Random, count: int) -> list[Packet]:
     )
     packets = []
     for now in _times(rng, count, -0.5, 3.7):
-        packets += make(rng).packets(rng, now, ATTACKER, rng.choice(servers))[
-            : 1 if rng.random() < lost else None
-        ]
+        packets += make(rng).packets(rng, now, ATTACKER, rng.choice(servers))[: 1 if rng.random() < lost else None]
     return packets
 
 
@@ -384,7 +338,13 @@ def peer_to_peer(rng: Random, count: int) -> list[Packet]:
         peer = text.address(rng), rng.choice((6881, 51413, *[rng.randint(1025, 65535)] * 8))
         turns = [(0, bytes(rng.choice(sizes))), (1, bytes(rng.randint(20, 500)))]
         if rng.random() < over_tcp:
-            whole = conversation(now, (ATTACKER, text.ephemeral_port(rng)), peer, turns, Route(rng.uniform(0.02, 0.4), stacks=(stack, stack)))
+            whole = conversation(
+                now,
+                (ATTACKER, text.ephemeral_port(rng)),
+                peer,
+                turns,
+                Route(rng.uniform(0.02, 0.4), stacks=(stack, stack)),
+            )
         else:
             whole = exchange(now, (ATTACKER, own_port), peer, turns, rng.uniform(0.02, 0.4))
         packets += whole if rng.random() < alive else whole[:1]
@@ -394,7 +354,10 @@ def peer_to_peer(rng: Random, count: int) -> list[Packet]:
 def questions_only(rng: Random, count: int) -> list[Packet]:
     """DNS as a sensor sees it when the answers take another way."""
     clients = [ATTACKER] + [text.address(rng) for _ in range(rng.choice((0, 30)))]
-    return [ordinary.name_lookup(rng).packets(rng, now, rng.choice(clients), VICTIM)[0] for now in _times(rng, count, -0.5, 2.2)]
+    return [
+        ordinary.name_lookup(rng).packets(rng, now, rng.choice(clients), VICTIM)[0]
+        for now in _times(rng, count, -0.5, 2.2)
+    ]
 
 
 SCENES: dict[str, tuple[Scene, ...]] = {
@@ -411,5 +374,10 @@ SCENES: dict[str, tuple[Scene, ...]] = {
         held_connections,
     ),
     "bruteforce": (password_guessing,),
-    "benign": (*[busy_server] * 6, *[busy_client] * 4, *[one_way_service, dead_service, peer_to_peer] * 2, questions_only),
+    "benign": (
+        *[busy_server] * 6,
+        *[busy_client] * 4,
+        *[one_way_service, dead_service, peer_to_peer] * 2,
+        questions_only,
+    ),
 }

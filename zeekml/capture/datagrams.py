@@ -53,9 +53,7 @@ def _unwrap(frames: Frames, reassembler: Reassembler) -> Datagrams:
     buffer = frames.buffer
     fragmented = np.zeros(len(frames.time), bool)
     start = links.behind_link(buffer, frames.link_type, frames.start)
-    layer = np.stack(
-        [np.arange(len(start)), start, frames.captured_end, frames.wire_end, np.zeros_like(start)]
-    )
+    layer = np.stack([np.arange(len(start)), start, frames.captured_end, frames.wire_end, np.zeros_like(start)])
     layers = [layer[:, :0]]
     for _ in range(MAX_TUNNEL_DEPTH):
         layer = layer[:, layer[1] >= 0]

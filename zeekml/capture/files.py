@@ -74,9 +74,7 @@ class Capture:
             self._chunks = self._pcapng()
         else:
             self._files.close()
-            raise CaptureError(
-                f"{path}: {'not a pcap or pcapng file' if self._head else 'the file is empty'}"
-            )
+            raise CaptureError(f"{path}: {'not a pcap or pcapng file' if self._head else 'the file is empty'}")
 
     def __iter__(self) -> Iterator[Frames]:
         began = False
@@ -138,9 +136,7 @@ class Capture:
                 buffer, records = Bytes(data), np.array(offsets)
                 seconds, fraction, captured, wire = _words(buffer, records, order, 4)
                 time = seconds * SECOND + fraction // ticks
-                yield _frames(
-                    buffer, time, np.full_like(time, link_type), records + record_header, captured, wire
-                )
+                yield _frames(buffer, time, np.full_like(time, link_type), records + record_header, captured, wire)
             if claimed > MAX_RECORD_BYTES:
                 raise self._damaged(f"a packet claims {claimed:,} bytes")
             data = data[at:]
@@ -200,9 +196,7 @@ class Capture:
     ) -> Frames:
         blocks = np.array(offsets)
         kind, length, interface, high, low, captured, wire = _words(buffer, blocks, order, 7)
-        interface = np.where(
-            kind == dpkt.pcapng.PCAPNG_BT_PB, buffer.field(blocks + 8, order + "u2"), interface
-        )
+        interface = np.where(kind == dpkt.pcapng.PCAPNG_BT_PB, buffer.field(blocks + 8, order + "u2"), interface)
         if interface.max() >= len(interfaces) or (captured > length - 32).any():
             raise self._damaged("a packet block contradicts itself or names no interface")
         link_type, ticks, offset = np.array(interfaces)[interface].T
@@ -216,18 +210,8 @@ def _words(buffer: Bytes, at: np.ndarray, order: str, count: int) -> np.ndarray:
 
 
 def _frames(
-    buffer: Bytes,
-    time: np.ndarray,
-    link_type: np.ndarray,
-    start: np.ndarray,
-    captured: np.ndarray,
-    wire: np.ndarray,
+    buffer: Bytes, time: np.ndarray, link_type: np.ndarray, start: np.ndarray, captured: np.ndarray, wire: np.ndarray
 ) -> Frames:
     return Frames(
-        buffer,
-        time.clip(0, _LAST_TIME),
-        link_type,
-        start,
-        start + captured,
-        start + np.maximum(wire, captured),
+        buffer, time.clip(0, _LAST_TIME), link_type, start, start + captured, start + np.maximum(wire, captured)
     )

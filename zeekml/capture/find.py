@@ -17,9 +17,7 @@ def find_captures(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         inside = [path]
         if path.is_dir():
-            files = (
-                file for file in sorted(path.rglob("*")) if file.is_file() and not file.name.startswith(".")
-            )
+            files = (file for file in sorted(path.rglob("*")) if file.is_file() and not file.name.startswith("."))
             inside = list(filter(_is_capture, files))
             if not inside:
                 raise CaptureError(f"{path}: no captures in this folder")

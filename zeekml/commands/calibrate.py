@@ -22,8 +22,12 @@ def budget(text: str) -> float:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("captures", nargs="+", type=Path, metavar="CAPTURE", help="ordinary traffic: files or folders")
-    parser.add_argument("--budget", type=budget, default=5.0, help="false notices, such as 5/day (the default) or 2/week")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the calibration; it must not exist yet")
+    parser.add_argument(
+        "--budget", type=budget, default=5.0, help="false notices, such as 5/day (the default) or 2/week"
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="the calibration; it must not exist yet"
+    )
     options.add_engine(parser, "builtin")
     options.add_sources(parser, calibration=False)
     parser.epilog = "example: zeekml calibrate last-week/ --budget 5/day --out site.json"
@@ -44,9 +48,12 @@ def run(arguments: argparse.Namespace) -> int:
     basis = calibration.basis
     low, high = basis["per_day_interval"]
     print(
-        f"session threshold {calibration.session_threshold}, window threshold {calibration.window_threshold}; wrote {arguments.out}\n"
-        f"they give {basis['notices']:,} notices in these {basis['connections']:,} connections and {24 * basis['days']:.3g} hours\n"
-        f"expect {low:,.1f} to {high:,.1f} a day, and at most {basis['most_in_as_much_traffic_again']} in as much traffic again (95% intervals)"
+        f"session threshold {calibration.session_threshold}, window threshold {calibration.window_threshold}; "
+        f"wrote {arguments.out}\n"
+        f"they give {basis['notices']:,} notices in these {basis['connections']:,} connections and "
+        f"{24 * basis['days']:.3g} hours\n"
+        f"expect {low:,.1f} to {high:,.1f} a day, and at most {basis['most_in_as_much_traffic_again']} in as "
+        "much traffic again (95% intervals)"
     )
     if not basis["enough_traffic"]:
         print(

@@ -27,9 +27,19 @@ def run(arguments: argparse.Namespace) -> int:
 
     models_work = _check("models", models, "mend or leave out the file named, or install zeekml again")
     zeek_works = (
-        _check("Zeek", installed_version, "install Zeek 8.0 or later and put it on PATH; `zeekml scan` works without it")
-        and _check("scripts", _scripts, f'run `zkg install` on the checkout, or: export ZEEKPATH="$(zeek-config --zeekpath):{bundled.SCRIPTS}"')
-        and _check("round trip", _round_trip, "put `zeekml` on Zeek's PATH or redef ZeekML::command, and allow connections on loopback")
+        _check(
+            "Zeek", installed_version, "install Zeek 8.0 or later and put it on PATH; `zeekml scan` works without it"
+        )
+        and _check(
+            "scripts",
+            _scripts,
+            f'run `zkg install` on the checkout, or: export ZEEKPATH="$(zeek-config --zeekpath):{bundled.SCRIPTS}"',
+        )
+        and _check(
+            "round trip",
+            _round_trip,
+            "put `zeekml` on Zeek's PATH or redef ZeekML::command, and allow connections on loopback",
+        )
     )
     return int(not (models_work and zeek_works))
 

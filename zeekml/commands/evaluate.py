@@ -42,7 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
     engine, described = choose_engine(arguments.engine)
     settings = load_once(sources)
     if arguments.flows:
-        captures = [LabelledCapture(path, "attack", str(path), pure=False) for path in find_captures([arguments.source])]
+        captures = [
+            LabelledCapture(path, "attack", str(path), pure=False) for path in find_captures([arguments.source])
+        ]
         warnings += flow_labels(arguments.flows)[1]
     else:
         captures = labelled_captures(arguments.source, arguments.split, arguments.root)
@@ -50,9 +52,13 @@ def run(arguments: argparse.Namespace) -> int:
     results = list(each(partial(observe, engine=engine, sources=sources, table=arguments.flows), captures, "captures"))
     scored = connections.Scored.of(results)
     if arguments.flows and (unlabelled := sum(len(result.scores) for result in results) - len(scored.score)):
-        warnings.append(f"{unlabelled:,} connections with payload have no label in the table, or two, and were left out")
+        warnings.append(
+            f"{unlabelled:,} connections with payload have no label in the table, or two, and were left out"
+        )
     if troubled := [result for result in results if result.warnings]:
-        warnings.append(f"{len(troubled):,} captures had warnings, such as {troubled[0].capture.path}: {troubled[0].warnings[0]}")
+        warnings.append(
+            f"{len(troubled):,} captures had warnings, such as {troubled[0].capture.path}: {troubled[0].warnings[0]}"
+        )
     fingerprints = {fingerprint(capture.path) for capture in captures}
     models = [model.metadata for model in (settings.models.session, settings.models.window)]
     for model in models:

@@ -29,9 +29,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
 def add_sources(parser: argparse.ArgumentParser, calibration: bool = True) -> None:
     add_models(parser)
     if calibration:
-        parser.add_argument(
-            "--calibration", type=Path, metavar="FILE", help="thresholds from zeekml calibrate"
-        )
+        parser.add_argument("--calibration", type=Path, metavar="FILE", help="thresholds from zeekml calibrate")
     parser.add_argument(
         "--allow-list", type=Path, metavar="FILE", help="hosts, subnets, ports and server names never to flag"
     )

@@ -14,7 +14,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", type=Path, metavar="LOGS", help="folders of logs, or single logs")
     parser.add_argument("--out", type=Path, default=Path("report.html"), metavar="FILE", help="default: %(default)s")
     parser.add_argument(
-        "--capture", type=Path, action="append", default=[], help="a capture or folder that the logs came from; the report then holds images and payload"
+        "--capture",
+        type=Path,
+        action="append",
+        default=[],
+        help="a capture or folder that the logs came from; the report then holds images and payload",
     )
     options.add_models(parser)
     parser.epilog = "example: zeekml report out --capture examples/office.pcap --out report.html"
@@ -34,7 +38,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.capture:
         add_pictures(gathered.notices, find_captures(arguments.capture), Sources(arguments.models).load())
         if missing := sum(not notice.pictures for notice in gathered.notices):
-            print(f"zeekml: warning: {missing:,} incidents have no picture: not in the capture, or over the limit", file=sys.stderr)
+            print(
+                f"zeekml: warning: {missing:,} incidents have no picture: not in the capture, or over the limit",
+                file=sys.stderr,
+            )
     title = ", ".join(path.resolve().name for path in arguments.logs[:3]).encode(errors="replace").decode()
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     arguments.out.write_text(page(gathered, title), "utf-8", newline="")

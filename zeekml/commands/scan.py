@@ -23,9 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, required=True, metavar="DIR", help="where the logs go; it must hold none yet"
     )
     options.add_engine(parser, "auto")
-    parser.add_argument(
-        "--all", action="store_true", help="log every connection and window, not only flagged ones"
-    )
+    parser.add_argument("--all", action="store_true", help="log every connection and window, not only flagged ones")
     options.add_sources(parser)
     parser.epilog = "example: zeekml scan examples/office.pcap --out out"
 
@@ -40,9 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     engine, described = choose_engine(arguments.engine)
     failed = False
-    for job, outcome in scan_all(
-        arguments.captures, arguments.out, engine, options.sources(arguments), arguments.all
-    ):
+    for job, outcome in scan_all(arguments.captures, arguments.out, engine, options.sources(arguments), arguments.all):
         if isinstance(outcome, Exception):
             failed = True
             tqdm.write(printable(f"zeekml: {outcome}"), sys.stderr)

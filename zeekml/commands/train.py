@@ -13,7 +13,9 @@ from zeekml.commands import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="see above")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the new models; it must hold none yet")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="for the new models; it must hold none yet"
+    )
     options.add_models(parser)
     parser.add_argument("--steps", type=int, default=400, help="batches for the window model (default: %(default)s)")
     parser.epilog = "example: zeekml train last-week/ --out site-models"
@@ -30,7 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise ZeekMLError("--steps must be at least 1")
     captures = [capture for source in arguments.sources for capture in ordinary_unless_labelled(source)]
     ordinary = sum(capture.category == BENIGN for capture in captures)
-    print(f"training on {ordinary:,} captures of ordinary traffic and {len(captures) - ordinary:,} of attacks", flush=True)
+    print(
+        f"training on {ordinary:,} captures of ordinary traffic and {len(captures) - ordinary:,} of attacks", flush=True
+    )
     for line in finetune(captures, arguments.models, arguments.out, arguments.steps):
         print(line)
     print(f"wrote {arguments.out}; try it with: zeekml scan CAPTURE --out DIR --models {arguments.out}")

@@ -12,14 +12,10 @@ from zeekml.commands import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--host",
-        default="127.0.0.1",
-        help="Zeek's address; in a cluster the manager's (default: %(default)s)",
+        "--host", default="127.0.0.1", help="Zeek's address; in a cluster the manager's (default: %(default)s)"
     )
     parser.add_argument("--port", type=int, required=True, help="Zeek's ZeekML::listen_port")
-    parser.add_argument(
-        "--credentials", type=Path, metavar="DIR", help="Zeek's ZeekML::credentials folder, or a copy"
-    )
+    parser.add_argument("--credentials", type=Path, metavar="DIR", help="Zeek's ZeekML::credentials folder, or a copy")
     options.add_sources(parser)
     # How zeek_scripts/launch.zeek starts a worker.
     parser.add_argument("--for-zeek", metavar="VERSION", help=argparse.SUPPRESS)

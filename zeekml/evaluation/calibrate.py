@@ -50,7 +50,9 @@ def _see(path: Path, engine: str, sources: Sources) -> _Seen:
         starts.append(batch.starts[batch.duties & FIRST_EXPORT > 0])
         seen.histogram += drift.histogram(step.session_scores.score)
         exported = dict(zip(batch.uids, batch.exported.tolist(), strict=True))
-        seen.connections += [(exported[v.uid], v.orig_h, v.resp_h, v.score or 0) for v in step.verdicts.connections if v.flagged]
+        seen.connections += [
+            (exported[v.uid], v.orig_h, v.resp_h, v.score or 0) for v in step.verdicts.connections if v.flagged
+        ]
         for index in np.flatnonzero(step.window_scores.score >= FLOOR).tolist():
             window = step.windows[index]
             finding = finding_of(window, step.window_scores, index)
@@ -87,7 +89,9 @@ def calibrate(captures: list[Path], budget: float, engine: str, sources: Sources
     seen = list(each(partial(_see, engine=engine, sources=sources), captures, "captures"))
     days, histogram = sum(part.days for part in seen), np.sum([part.histogram for part in seen], axis=0)
     if not histogram.any() or not days:
-        raise ZeekMLError("these captures are too little to calibrate on: they need at least two connections, one with payload")
+        raise ZeekMLError(
+            "these captures are too little to calibrate on: they need at least two connections, one with payload"
+        )
     days_needed = poisson_interval(0)[1] / budget
     enough = days >= days_needed
     allowed = max(int(stats.poisson.ppf(0.025, budget * days)) - 1, 0)
@@ -110,4 +114,11 @@ def calibrate(captures: list[Path], budget: float, engine: str, sources: Sources
         "per_day_interval": [mean / days for mean in poisson_interval(notices)],
         "most_in_as_much_traffic_again": math.ceil(stats.nbinom.ppf(0.975, notices + 1, 0.5)),
     }
-    return Calibration(models.session.digest, models.window.digest, session, window, (histogram / histogram.sum()).round(6).tolist(), basis)
+    return Calibration(
+        models.session.digest,
+        models.window.digest,
+        session,
+        window,
+        (histogram / histogram.sum()).round(6).tolist(),
+        basis,
+    )

@@ -28,7 +28,9 @@ class Scored:
 
     @classmethod
     def of(cls, results: list[Observed]) -> "Scored":
-        columns = [(r.scores, r.flagged, r.encrypted, r.categories, np.full(len(r.scores), n)) for n, r in enumerate(results)]
+        columns = [
+            (r.scores, r.flagged, r.encrypted, r.categories, np.full(len(r.scores), n)) for n, r in enumerate(results)
+        ]
         everything = cls(*map(np.concatenate, zip(*columns, strict=True)))
         return everything.where(everything.category != "")
 
@@ -42,8 +44,16 @@ class Scored:
     def slices(self) -> dict[str, "Scored"]:
         """Scans, floods and brute force are the window model's job, so they count only in their own rows."""
         main = self.where(~np.isin(self.category, VOLUME_ATTACKS))
-        by_category = {name: self.where(~self.attack | (self.category == name)) for name in np.unique(self.category[self.attack]).tolist()}
-        return {"all": main, "plaintext": main.where(~main.encrypted), "encrypted": main.where(main.encrypted), **by_category}
+        by_category = {
+            name: self.where(~self.attack | (self.category == name))
+            for name in np.unique(self.category[self.attack]).tolist()
+        }
+        return {
+            "all": main,
+            "plaintext": main.where(~main.encrypted),
+            "encrypted": main.where(main.encrypted),
+            **by_category,
+        }
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -83,14 +93,22 @@ def _recall_at(scored: Scored, rate: float) -> dict[str, float]:
         weights = benign_draws[benign_unit[tail]]
         rest = benign_draws @ benign_sizes - weights.sum()
         threshold = threshold_for(np.append(benign.score[tail], 0), rate, np.append(weights, rest))
-        return float(np.average(np.bincount(attack_unit, attack.score > threshold) / attack_sizes, weights=attack_draws))
+        return float(
+            np.average(np.bincount(attack_unit, attack.score > threshold) / attack_sizes, weights=attack_draws)
+        )
 
     def draws(count: int) -> np.ndarray:
         return rng.multinomial(count, np.full(count, 1 / count))
 
     rng = np.random.default_rng(0)
-    low, high = np.quantile([recall(draws(len(benign_sizes)), draws(len(attack_sizes))) for _ in range(RESAMPLES)], (0.025, 0.975))
-    return {"value": recall(np.ones(len(benign_sizes)), np.ones(len(attack_sizes))), "low": float(low), "high": float(high)}
+    low, high = np.quantile(
+        [recall(draws(len(benign_sizes)), draws(len(attack_sizes))) for _ in range(RESAMPLES)], (0.025, 0.975)
+    )
+    return {
+        "value": recall(np.ones(len(benign_sizes)), np.ones(len(attack_sizes))),
+        "low": float(low),
+        "high": float(high),
+    }
 
 
 def _units(scored: Scored) -> tuple[np.ndarray, np.ndarray]:

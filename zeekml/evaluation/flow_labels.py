@@ -52,7 +52,9 @@ def read_flow_labels(path: Path) -> tuple[dict[Key, str], list[str]]:
             labels[key] = AMBIGUOUS
     if not labels:
         raise ZeekMLError(f"{path}: no row has readable addresses, ports and a label")
-    warning = f"{path}: {len(unreadable):,} rows cannot be read, the first on line {unreadable[0]}" if unreadable else ""
+    warning = (
+        f"{path}: {len(unreadable):,} rows cannot be read, the first on line {unreadable[0]}" if unreadable else ""
+    )
     return labels, [warning] if warning else []
 
 

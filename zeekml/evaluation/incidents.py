@@ -54,7 +54,10 @@ def figures(results: list[Observed], by_table: bool) -> dict[str, Any]:
         "false_per_10000": _rate(len(false), benign / 10_000),
         "false_per_day": _rate(len(false), days),
         "attack_captures": noticed,
-        "large_scans_and_floods": {"captures": len(large), "late_or_missed": [str(r.capture.path) for r in large if not _in_time(r)]},
+        "large_scans_and_floods": {
+            "captures": len(large),
+            "late_or_missed": [str(r.capture.path) for r in large if not _in_time(r)],
+        },
     }
 
 

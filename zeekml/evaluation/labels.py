@@ -20,14 +20,7 @@ VOLUME_ATTACKS = ("scan", "dos", "bruteforce")
 """What the window model is there to find."""
 
 MAX_MANIFEST_BYTES = 64 << 20
-_SYNONYMS = {
-    "normal": BENIGN,
-    "background": BENIGN,
-    "0": BENIGN,
-    "ddos": "dos",
-    "flood": "dos",
-    "portscan": "scan",
-}
+_SYNONYMS = {"normal": BENIGN, "background": BENIGN, "0": BENIGN, "ddos": "dos", "flood": "dos", "portscan": "scan"}
 _OTHER_ATTACK = ("attack", "malicious")
 
 
@@ -45,11 +38,7 @@ class LabelledCapture:
 def category_of(label: str) -> str:
     """One spelling for a label as people write it: "Brute Force" is "bruteforce", "Normal" is "benign"."""
     plain = re.sub(r"[\W_]+", "", label.lower())
-    return (
-        _SYNONYMS.get(plain, plain)
-        if _SYNONYMS.get(plain, plain) in CATEGORIES
-        else " ".join(label.lower().split())
-    )
+    return _SYNONYMS.get(plain, plain) if _SYNONYMS.get(plain, plain) in CATEGORIES else " ".join(label.lower().split())
 
 
 def fingerprint(path: Path) -> str:
@@ -58,13 +47,9 @@ def fingerprint(path: Path) -> str:
         return hashlib.sha256(b"%d" % path.stat().st_size + file.read(1 << 20)).hexdigest()[:12]
 
 
-def labelled_captures(
-    source: Path, split: str | None = None, root: Path | None = None
-) -> list[LabelledCapture]:
+def labelled_captures(source: Path, split: str | None = None, root: Path | None = None) -> list[LabelledCapture]:
     """``source`` is a manifest, or a folder laid out as CATEGORY/[GROUP/]capture."""
-    captures = (
-        _from_folders(source / (split or "")) if source.is_dir() else _from_manifest(source, split, root)
-    )
+    captures = _from_folders(source / (split or "")) if source.is_dir() else _from_manifest(source, split, root)
     if not captures:
         raise ZeekMLError(f"{source} names no captures" + (f" of the split {split!r}" if split else ""))
     return captures
@@ -96,9 +81,7 @@ def _from_folders(folder: Path) -> list[LabelledCapture]:
 def _from_manifest(manifest: Path, split: str | None, root: Path | None) -> list[LabelledCapture]:
     text = read_text(manifest, MAX_MANIFEST_BYTES).lstrip()
     reader = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=max("\t;,", key=text.partition("\n")[0].count),
-        skipinitialspace=True,
+        io.StringIO(text, newline=""), delimiter=max("\t;,", key=text.partition("\n")[0].count), skipinitialspace=True
     )
     captures: dict[Path, LabelledCapture] = {}
     try:

@@ -27,4 +27,4 @@ def threshold_for(benign: np.ndarray, rate: float, weights: np.ndarray | None = 
     order = np.argsort(-benign, kind="stable")
     weights = np.ones(len(benign)) if weights is None else weights
     above = np.cumsum(weights[order]) / weights.sum()
-    return float(benign[order[min(np.searchsorted(above, rate * (1 + 1e-9), side="right"), len(order) - 1)]])
+    return float(benign[order[min(int(np.searchsorted(above, rate * (1 + 1e-9), side="right")), len(order) - 1)]])

@@ -72,7 +72,9 @@ def observe(capture: LabelledCapture, engine: str, sources: Sources, table: Path
         parts.append((*columns, batch.starts[first]))
 
     outcome = replay(Capture(capture.path), engine, load_once(sources), observe=take)
-    result.scores, result.flagged, result.encrypted, result.categories, result.starts = map(np.concatenate, zip(*parts, strict=True))
+    result.scores, result.flagged, result.encrypted, result.categories, result.starts = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     result.incidents, result.warnings = outcome.incidents, outcome.warnings
     return result
 

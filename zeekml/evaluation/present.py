@@ -16,9 +16,13 @@ def _number(value: float | dict[str, float] | None, digits: int = 3) -> str:
 def text(evaluation: dict[str, Any]) -> Iterator[str]:
     plain = ("accuracy", "precision", "recall", "f1", "auc")
     slices = evaluation["connections"]
-    rows = [["connections", "benign", "attacks", *plain, *(f"recall at {rate} FP" for rate in slices["all"]["recall_at"])]]
+    rows = [
+        ["connections", "benign", "attacks", *plain, *(f"recall at {rate} FP" for rate in slices["all"]["recall_at"])]
+    ]
     for name, figures in slices.items():
-        numbers = [_number(figures[key]) for key in plain] + [_number(value, 2) for value in figures["recall_at"].values()]
+        numbers = [_number(figures[key]) for key in plain] + [
+            _number(value, 2) for value in figures["recall_at"].values()
+        ]
         rows.append([name, f"{figures['benign']:,}", f"{figures['attacks']:,}", *numbers])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -33,7 +37,10 @@ def text(evaluation: dict[str, Any]) -> Iterator[str]:
     yield f"  per 10,000 connections: {_number(notices['false_per_10000'], 1)}"
     yield f"  per day: {_number(notices['false_per_day'], 1)}"
     for name, counts in notices["attack_captures"].items():
-        yield f"captures noticed, {name}: {counts['noticed']} of {counts['captures']} ({counts['noticed'] / counts['captures']:.0%})"
+        yield (
+            f"captures noticed, {name}: {counts['noticed']} of {counts['captures']} ("
+            f"{counts['noticed'] / counts['captures']:.0%})"
+        )
     if (large := notices["large_scans_and_floods"])["captures"]:
         in_time = large["captures"] - len(large["late_or_missed"])
         yield f"large scans and floods reported in time with the right host: {in_time} of {large['captures']}"
@@ -51,7 +58,9 @@ def plots(slices: dict[str, Scored], folder: Path) -> None:
         if scored.attack.any() and not scored.attack.all():
             label = name.replace("$", r"\$")
             roc_axes.plot(*metrics.roc_curve(scored.attack, scored.score)[:2], label=label)
-            precision_axes.plot(*metrics.precision_recall_curve(scored.attack, scored.score, drop_intermediate=True)[1::-1], label=label)
+            precision_axes.plot(
+                *metrics.precision_recall_curve(scored.attack, scored.score, drop_intermediate=True)[1::-1], label=label
+            )
             roc_axes.legend()
             precision_axes.legend()
     if len((everything := slices["all"]).score):

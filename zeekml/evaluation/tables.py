@@ -39,9 +39,7 @@ def rows(path: Path) -> Iterator[Row]:
             first = "".join(leading[-1:])
             if "\0" in first:
                 raise ZeekMLError(f"{path}: not a table in UTF-8; save it as UTF-8 CSV")
-            reader = csv.reader(
-                chain(leading, lines), delimiter=max(",;\t", key=first.count), skipinitialspace=True
-            )
+            reader = csv.reader(chain(leading, lines), delimiter=max(",;\t", key=first.count), skipinitialspace=True)
             for cells in reader:
                 number = reader.line_num
                 if "".join(cells).strip():
@@ -53,7 +51,7 @@ def rows(path: Path) -> Iterator[Row]:
 
 def _open(path: Path, files: ExitStack) -> IO[bytes]:
     if path.suffix.lower() == ".gz":
-        return files.enter_context(gzip.open(path))  # type: ignore[return-value]
+        return files.enter_context(io.BufferedReader(gzip.open(path)))
     if path.suffix.lower() != ".zip":
         return files.enter_context(path.open("rb"))
     archive = files.enter_context(zipfile.ZipFile(path))

@@ -38,11 +38,7 @@ class Features:
 
     def session_inputs(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """All that a session model may take, by the name of its input."""
-        return {
-            "image": session_images(self.payload[rows]),
-            "packets": self.pattern[rows],
-            "flow": self.flow[rows],
-        }
+        return {"image": session_images(self.payload[rows]), "packets": self.pattern[rows], "flow": self.flow[rows]}
 
     def totals(self, rows: np.ndarray) -> np.ndarray:
         """As ``Batch.totals``, but never less than the packets show."""
@@ -60,9 +56,7 @@ def extract(batch: Batch) -> Features:
     packets = decode(batch)
     ports = np.where(packets.swapped[:, None], batch.ports[:, ::-1], batch.ports)
     source, destination = ports.T
-    chosen = (
-        (packets.opened | (batch.protocols == UDP)) & (source >= _PRIVILEGED) & (destination < _EPHEMERAL)
-    )
+    chosen = (packets.opened | (batch.protocols == UDP)) & (source >= _PRIVILEGED) & (destination < _EPHEMERAL)
     service_port = destination * ((destination < _PRIVILEGED) | chosen)
     payload, lengths = session_bytes(packets, batch.protocols)
     flow = flow_features(packets, batch.protocols, service_port)

@@ -131,12 +131,7 @@ def _bulk(packets: Packets, time: np.ndarray) -> np.ndarray:
     before = np.concatenate([[0], np.cumsum(packets.payload_length[rows])])
     bulks, count, volume, duration = (
         np.bincount(side[first], weights, sides)
-        for weights in (
-            None,
-            size,
-            before[first + size] - before[first],
-            time[first + size - 1] - time[first],
-        )
+        for weights in (None, size, before[first + size] - before[first], time[first + size - 1] - time[first])
     )
     return np.array([_ratio(volume, bulks), _ratio(count, bulks), _ratio(volume * SECOND, duration)])
 

@@ -51,9 +51,7 @@ def decode(batch: Batch) -> Packets:
     rows = np.flatnonzero(l4.valid & ~ip.fragment)
     connection, flags, time = connection[rows], l4.flags[rows], batch.times[rows]
     from_responder = from_responder[rows]
-    from_responder = np.where(
-        from_responder < 0, l4.source_port[rows] != batch.ports[connection, 0], from_responder
-    )
+    from_responder = np.where(from_responder < 0, l4.source_port[rows] != batch.ports[connection, 0], from_responder)
     swapped, opened = np.zeros((2, len(batch)), bool)
     first = run_starts(connection)
     swapped[connection[first]] = from_responder[first]
@@ -89,15 +87,10 @@ def _locate(
     One frame is searched, and its offset is then tried on all that remain: a capture has few offsets.
     """
     packed = {
-        host: socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
-        for host in set(batch.hosts)
+        host: socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host) for host in set(batch.hosts)
     }
-    ends = {
-        host: address[:4] + address[-4:] + bytes([len(address), 0, 0, 0]) for host, address in packed.items()
-    }
-    table = (
-        np.frombuffer(b"".join(map(ends.__getitem__, batch.hosts)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
-    )
+    ends = {host: address[:4] + address[-4:] + bytes([len(address), 0, 0, 0]) for host, address in packed.items()}
+    table = np.frombuffer(b"".join(map(ends.__getitem__, batch.hosts)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
     # The eight bytes where source and destination meet, for a packet of each side.
     seams = table[:, :, 1] | table[:, ::-1, 0] << np.uint64(32)
     v6 = table[:, 0, 2] == 16

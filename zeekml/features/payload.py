@@ -17,9 +17,7 @@ def session_bytes(packets: Packets, protocols: np.ndarray) -> tuple[np.ndarray, 
     Each direction's segments are put in sequence order, and take that direction's turns in the order of
     arrival. A hole in a stream is skipped.
     """
-    rows = np.flatnonzero(
-        ((packets.payload_length > 0) | (packets.flags & SYN > 0)) & (packets.flags & RST == 0)
-    )
+    rows = np.flatnonzero(((packets.payload_length > 0) | (packets.flags & SYN > 0)) & (packets.flags & RST == 0))
     side = 2 * packets.connection[rows] + packets.backward[rows]
     by_side = np.argsort(side, kind="stable")
     rows, side = rows[by_side], side[by_side]
@@ -47,10 +45,7 @@ def session_bytes(packets: Packets, protocols: np.ndarray) -> tuple[np.ndarray, 
     by_turn = np.argsort(turns)
     rows, skip = rows[by_turn], skip[by_turn]
     return _gather(
-        packets,
-        packets.connection[rows],
-        packets.payload_start[rows] + skip,
-        packets.payload_captured[rows] - skip,
+        packets, packets.connection[rows], packets.payload_start[rows] + skip, packets.payload_captured[rows] - skip
     )
 
 

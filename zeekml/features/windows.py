@@ -1,6 +1,7 @@
 """Sliding windows over the flows that each host starts, and over those that it receives."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,23 +35,23 @@ ROW = np.dtype(
 )
 """A flow in a window. Pairs are source, then target. Identities are hashes of the hosts."""
 
-CONTEXT_FIELDS = (
-    "side",
-    "size",
-    "gap",
-    "same_peer",
-    "same_port",
-    "same_service",
-    "same_source_port",
-    "from_service",
-)
+CONTEXT_FIELDS = ("side", "size", "gap", "same_peer", "same_port", "same_service", "same_source_port", "from_service")
 
 
 class Window(NamedTuple):
     closed: int
     host: str
     side: int
-    rows: np.ndarray
+    parts: Sequence[bytes]
+    """Shared with the host's other windows. Thousands can close at once, so each is joined only when used."""
+
+    @classmethod
+    def of(cls, side: int, rows: np.ndarray) -> "Window":
+        return cls(0, "", side, [rows.tobytes()])
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.frombuffer(b"".join(self.parts), ROW)
 
 
 class _Host:
@@ -102,7 +103,7 @@ class Windows:
                 closed.append(self._close(due, name, side, host))
 
     def _close(self, now: int, name: str, side: int, host: _Host) -> Window:
-        window = Window(now, name, side, np.frombuffer(b"".join(host.rows[-WINDOW_SIZE:]), ROW))
+        window = Window(now, name, side, host.rows[-WINDOW_SIZE:])
         self._held -= len(host.rows)
         del host.rows[: SLOW_FLOWS - WINDOW_SIZE]
         self._held += len(host.rows)
@@ -130,12 +131,7 @@ def flow_rows(features: Features) -> np.ndarray:
     hosts = np.array(batch.hosts, "S39").reshape(-1, 2)
     identities = np.fromiter(map(hash, batch.hosts), np.int64, len(batch.hosts)).reshape(-1, 2)
     rows = np.empty(len(batch), ROW)
-    rows["flow"], rows["start"], rows["ports"], rows["uid"] = (
-        features.flow,
-        batch.starts,
-        features.ports,
-        batch.uids,
-    )
+    rows["flow"], rows["start"], rows["ports"], rows["uid"] = (features.flow, batch.starts, features.ports, batch.uids)
     rows["hosts"] = np.where(swapped, hosts[:, ::-1], hosts)
     rows["identities"] = np.where(swapped, identities[:, ::-1], identities)
     return rows
@@ -172,9 +168,10 @@ class Stacked:
 
 
 def stack(windows: list[Window]) -> Stacked:
-    sizes = np.array([len(window.rows) for window in windows])
+    joined = [b"".join(window.parts) for window in windows]
+    sizes = np.array(list(map(len, joined))) // ROW.itemsize
     sides = np.repeat([window.side for window in windows], sizes)
-    rows = np.frombuffer(b"".join([window.rows.data for window in windows]), ROW)
+    rows = np.frombuffer(b"".join(joined), ROW)
     first = np.cumsum(sizes) - sizes
     number = np.repeat(np.arange(len(windows)), sizes)
 

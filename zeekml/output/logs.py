@@ -57,9 +57,7 @@ def _connection_row(v: ConnectionVerdict) -> str:
 
 def _notice_row(i: Incident) -> str:
     v = i.connection
-    identity, protocol, port = (
-        (_identity(v), protocol_name(v.ip_proto), v.resp_p) if v else ("-\t-\t-\t-\t-", "-", "-")
-    )
+    identity, protocol, port = (_identity(v), protocol_name(v.ip_proto), v.resp_p) if v else ("-\t-\t-\t-\t-", "-", "-")
     return (
         f"{_time(i.ts)}\t{identity}\t-\t-\t-\t{protocol}\tZeekML::{i.note}\t{_text(i.msg)}\t{_text(i.sub)}\t"
         f"{_text(i.src)}\t{_text(i.dst)}\t{port}\t{i.connections}\t-\tNotice::ACTION_LOG\t(empty)\t0.000000\t-\t-\t-\t-\t-"
@@ -87,8 +85,7 @@ class Logs:
 
     def close(self, tally: Tally) -> None:
         self._append(
-            "zeekml_stats",
-            [f"{_time(tally.last)}\tbuiltin\t{tally.seen}\t{tally.seen}\t0\t0\t{tally.unreadable}"],
+            "zeekml_stats", [f"{_time(tally.last)}\tbuiltin\t{tally.seen}\t{tally.seen}\t0\t0\t{tally.unreadable}"]
         )
         for file in self._files.values():
             with file:

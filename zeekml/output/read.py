@@ -37,7 +37,7 @@ def read_log(path: Path) -> Iterator[Row]:
     number = 0
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):  # noqa: B007
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
                 try:
                     if line.startswith("#fields\t"):
                         fields = line.split()[1:]
@@ -55,7 +55,11 @@ def read_log(path: Path) -> Iterator[Row]:
 def _row(fields: list[str], cells: list[str]) -> Row:
     if len(fields) != len(cells):
         raise ValueError(f"{len(cells)} columns, where the #fields line names {len(fields)}")
-    return {field: _unescape(cell) if "\\" in cell else cell for field, cell in zip(fields, cells, strict=True) if cell != "-"}
+    return {
+        field: _unescape(cell) if "\\" in cell else cell
+        for field, cell in zip(fields, cells, strict=True)
+        if cell != "-"
+    }
 
 
 def _unescape(cell: str) -> str:

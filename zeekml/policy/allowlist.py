@@ -69,16 +69,12 @@ class AllowList:
         told, self._hits_told = self._hits_told, self.hits.copy()
         return self.hits - told
 
-    def rule_for(
-        self, hosts: tuple[str, str], port: int, protocol: int, server: str | None = None
-    ) -> str | None:
+    def rule_for(self, hosts: tuple[str, str], port: int, protocol: int, server: str | None = None) -> str | None:
         """The text of a rule that allows this connection."""
         if not self._rules:
             return None
         facts = dict.fromkeys(self._facts(hosts, port, protocol, server))
-        matching = (
-            rule for fact in facts for rule in self._rules.get(fact, ()) if facts.keys() >= rule.terms
-        )
+        matching = (rule for fact in facts for rule in self._rules.get(fact, ()) if facts.keys() >= rule.terms)
         return next((rule.text for rule in matching), None)
 
     def _facts(self, hosts: tuple[str, str], port: int, protocol: int, server: str | None) -> Iterator[Term]:

@@ -40,9 +40,6 @@ class Calibration:
                 raise ValueError("thresholds and shares lie between 0 and 1")
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
             raise ModelError(f"{path} is not a usable calibration: {error}") from error
-        if (calibration.session_model, calibration.window_model) != (
-            models.session.digest,
-            models.window.digest,
-        ):
+        if (calibration.session_model, calibration.window_model) != (models.session.digest, models.window.digest):
             raise ModelError(f"{path} was made for other models; run `zeekml calibrate` again")
         return calibration

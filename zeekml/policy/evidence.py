@@ -48,9 +48,7 @@ class Evidence(Generic[Item]):
         self._cases: dict[str, Case[Item]] = {}
         self._gathering: deque[Case[Item]] = deque()
 
-    def add(
-        self, now: int, host: str, destination: str, uid: str, score: float, threshold: float, item: Item
-    ) -> None:
+    def add(self, now: int, host: str, destination: str, uid: str, score: float, threshold: float, item: Item) -> None:
         """Count a flagged connection. Times must not decrease."""
         case = self._cases.pop(host, None)
         if case is None or (now - case.last > MEMORY if case.due is None else now - case.due > QUIET):

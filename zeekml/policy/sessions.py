@@ -28,25 +28,14 @@ class SessionPolicy:
         self._tally = tally
         self._evidence: Evidence[_Flagged] = Evidence()
 
-    def judge(
-        self, features: Features, scored: np.ndarray, scores: Scores, settings: Settings, out: Verdicts
-    ) -> None:
+    def judge(self, features: Features, scored: np.ndarray, scores: Scores, settings: Settings, out: Verdicts) -> None:
         """``scores`` belong to the rows ``scored`` of ``features``."""
         batch, threshold = features.batch, settings.threshold("session")
         position = np.full(len(batch), -1)
         position[scored] = np.arange(len(scored))
-        rows = (
-            np.flatnonzero(batch.duties & SESSION) if settings.log_all else scored[scores.score >= threshold]
-        )
+        rows = np.flatnonzero(batch.duties & SESSION) if settings.log_all else scored[scores.score >= threshold]
         table = np.column_stack(
-            [
-                rows,
-                position[rows],
-                batch.starts[rows],
-                batch.protocols[rows],
-                batch.ports[rows],
-                features.totals(rows),
-            ]
+            [rows, position[rows], batch.starts[rows], batch.protocols[rows], batch.ports[rows], features.totals(rows)]
         )
         values = scores.score.tolist()
         for row, at, start, protocol, orig_p, resp_p, *totals in table.tolist():
@@ -71,12 +60,8 @@ class SessionPolicy:
             if flagged:
                 self._tally.flagged += 1
                 item = _Flagged(verdict, features.session_inputs(np.array([row])), length)
-                self._evidence.add(
-                    int(batch.exported[row]), orig_h, resp_h, verdict.uid, values[at], threshold, item
-                )
-        out.incidents += [
-            _incident(case, settings.models.session) for case in self._evidence.ready(batch.clock)
-        ]
+                self._evidence.add(int(batch.exported[row]), orig_h, resp_h, verdict.uid, values[at], threshold, item)
+        out.incidents += [_incident(case, settings.models.session) for case in self._evidence.ready(batch.clock)]
 
 
 def _community_id(protocol: int, orig_h: str, resp_h: str, orig_p: int, resp_p: int) -> str | None:
@@ -100,13 +85,5 @@ def _incident(case: Case[_Flagged], model: Model) -> Incident:
         f"community_id={verdict.community_id} uids={','.join(case.uids)}"
     )
     return Incident(
-        verdict.ts,
-        MALICIOUS_CONNECTION,
-        case.host,
-        verdict.orig_h,
-        verdict.resp_h,
-        case.connections,
-        msg,
-        sub,
-        verdict,
+        verdict.ts, MALICIOUS_CONNECTION, case.host, verdict.orig_h, verdict.resp_h, case.connections, msg, sub, verdict
     )

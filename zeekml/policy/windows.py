@@ -36,22 +36,21 @@ class WindowPolicy:
         threshold = settings.threshold("window")
         for index, (window, score) in enumerate(zip(windows, scores.score.tolist(), strict=True)):
             flagged, label, reason = score >= threshold, None, None
-            first, last = Time(int(window.rows["start"].min())), Time(int(window.rows["start"].max()))
+            if not (flagged or settings.log_all):
+                continue
+            starts = window.rows["start"]
+            first, last = Time(int(starts.min())), Time(int(starts.max()))
             if flagged:
                 finding = finding_of(window, scores, index)
                 label, reason = finding.label, finding.reason()
                 if is_allowed(finding, settings.allowlist):
                     flagged, label = False, "allowed"
                 elif new := self._incidents.add(window.closed, window.side, finding):
-                    out.incidents.append(
-                        _incident(last, *new, finding, score, settings.models.window.metadata.name)
-                    )
+                    out.incidents.append(_incident(last, *new, finding, score, settings.models.window.metadata.name))
             self._tally.flagged_windows += flagged
             if flagged or settings.log_all:
-                host, side, flows = Address(window.host), SIDES[window.side], len(window.rows)
-                out.windows.append(
-                    WindowVerdict(last, host, side, score, flagged, label, first, flows, reason)
-                )
+                host, side, flows = Address(window.host), SIDES[window.side], len(starts)
+                out.windows.append(WindowVerdict(last, host, side, score, flagged, label, first, flows, reason))
 
 
 def is_allowed(finding: Finding, allowlist: AllowList) -> bool:

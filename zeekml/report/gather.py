@@ -72,7 +72,9 @@ def gather(paths: list[Path]) -> Gathered:
     if not any(find_logs(paths, name) for name in ("notice", "zeekml", "zeekml_window", "zeekml_stats")):
         raise ZeekMLError(f"no notice.log or zeekml logs in {', '.join(map(str, paths))}")
     flagged = list(dict.fromkeys(_parse(paths, "zeekml", _flagged)))
-    everything = sorted({(n.ts, n.note, n.msg): n for n in _parse(paths, "notice", _notice)}.values(), key=lambda n: n.ts)
+    everything = sorted(
+        {(n.ts, n.note, n.msg): n for n in _parse(paths, "notice", _notice)}.values(), key=lambda n: n.ts
+    )
     notices = [notice for notice in everything if notice.note in (MALICIOUS_CONNECTION, ABNORMAL_TRAFFIC)]
 
     hosts: dict[str, Host] = {}
@@ -120,12 +122,18 @@ def _seconds(value: str | float) -> float:
 def _flagged(row: Row) -> Flagged | None:
     if row["flagged"] not in ("T", True):
         return None
-    text = (str(row.get(name, "")) for name in ("uid", "id.orig_h", "id.resp_h"))
-    return Flagged(float(row["score"]), _seconds(row["ts"]), *text, int(row["id.resp_p"]), str(row.get("label", "")), str(row.get("server_name", "")))  # type: ignore[call-arg,arg-type]
+    uid, host, peer, label, server = (
+        str(row.get(name, "")) for name in ("uid", "id.orig_h", "id.resp_h", "label", "server_name")
+    )
+    return Flagged(float(row["score"]), _seconds(row["ts"]), uid, host, peer, int(row["id.resp_p"]), label, server)
 
 
 def _flagged_window(row: Row) -> tuple[str, float, float, str] | None:
-    return (str(row["host"]), float(row["score"]), _seconds(row["ts"]), str(row["side"])) if row["flagged"] in ("T", True) else None
+    return (
+        (str(row["host"]), float(row["score"]), _seconds(row["ts"]), str(row["side"]))
+        if row["flagged"] in ("T", True)
+        else None
+    )
 
 
 def _notice(row: Row) -> Notice | None:

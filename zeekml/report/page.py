@@ -29,7 +29,10 @@ def page(gathered: Gathered, title: str) -> str:
         },
     }
     template, style, script = ((_ASSETS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
-    digests = {name: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for name, text in (("style_digest", style), ("script_digest", script))}
+    digests = {
+        name: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+        for name, text in (("style_digest", style), ("script_digest", script))
+    }
     # With no "<" in it, nothing in the data can end its element.
     inert = orjson.dumps(data, default=list).decode().replace("<", "\\u003c")
     return Template(template).substitute(digests, style=style, script=script, data=inert)

@@ -32,9 +32,7 @@ class Metadata:
             "high": self.scaler.high.tolist(),
             "log": self.scaler.log,
         }
-        return json.dumps(
-            {"format": FORMAT, "feature_version": FEATURE_VERSION, **vars(self), "scaler": scaler}
-        )
+        return json.dumps({"format": FORMAT, "feature_version": FEATURE_VERSION, **vars(self), "scaler": scaler})
 
     @classmethod
     def from_json(cls, text: str) -> "Metadata":
@@ -57,9 +55,7 @@ class Metadata:
                     raise ValueError(f"its scaler must have {len(NAMES)} features")
                 scaler = Scaler(low, high, bool(fields["scaler"]["log"]))
             classes, trained_on = (tuple(map(str, fields.get(key, ()))) for key in ("classes", "trained_on"))
-            return cls(
-                fields["kind"], str(fields["name"]), float(fields["threshold"]), classes, scaler, trained_on
-            )
+            return cls(fields["kind"], str(fields["name"]), float(fields["threshold"]), classes, scaler, trained_on)
         except KeyError as error:
             raise ValueError(f"its metadata lacks {error}") from error
         except TypeError as error:

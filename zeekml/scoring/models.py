@@ -15,11 +15,12 @@ from zeekml.errors import ModelError
 from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE, WINDOW_SIZE, window_images
-from zeekml.features.windows import CONTEXT_FIELDS, Stacked
+from zeekml.features.windows import CONTEXT_FIELDS, Window, stack
 from zeekml.scoring.metadata import KEY, KINDS, Metadata
 
 # Rows per run: enough to hide the cost of a call, few enough to stay in the processor's cache.
 _ROWS_PER_RUN = {"session": 64, "window": 4}
+_WINDOWS_PER_STACK = 32
 _AS_IS = slice(None)
 
 
@@ -71,12 +72,14 @@ class Model:
         cropped = [self._run({**inputs, "image": image[:, : heights[rows[-1]]]}, rows) for rows in runs]
         return self._collect(cropped, np.argsort(order))
 
-    def score_windows(self, windows: Stacked) -> Scores:
+    def score_windows(self, windows: list[Window]) -> Scores:
         assert self.metadata.scaler is not None
         outputs = []
-        for rows in self._runs(len(windows.flow)):
-            image = window_images(self.metadata.scaler(windows.flow[rows]), self._shapes["image"][-1])
-            outputs.append(self._run({"image": image, "context": windows.context[rows]}, _AS_IS))
+        for first in range(0, len(windows), _WINDOWS_PER_STACK):
+            stacked = stack(windows[first : first + _WINDOWS_PER_STACK])
+            for rows in self._runs(len(stacked.flow)):
+                image = window_images(self.metadata.scaler(stacked.flow[rows]), self._shapes["image"][-1])
+                outputs.append(self._run({"image": image, "context": stacked.context[rows]}, _AS_IS))
         return self._collect(outputs)
 
     def _runs(self, count: int) -> list[slice]:
@@ -89,9 +92,7 @@ class Model:
     def _collect(self, runs: list[list[np.ndarray]], order: slice | np.ndarray = _AS_IS) -> Scores:
         if not runs:
             return Scores(np.zeros(0), [], None)
-        outputs = {
-            name: np.concatenate(parts)[order] for name, *parts in zip(self._outputs, *runs, strict=True)
-        }
+        outputs = {name: np.concatenate(parts)[order] for name, *parts in zip(self._outputs, *runs, strict=True)}
         score = np.nan_to_num(outputs["score"].astype(np.float64)).round(6)
         labels = [""] * len(score)
         if "classes" in outputs:
@@ -120,9 +121,7 @@ class Model:
         self._outputs = [name for name in self._outputs if name in shapes]
         for name, output in zip(self._outputs, self._run(blank, _AS_IS), strict=True):
             if output.shape != shapes[name] or not ((output >= 0) & (output <= 1)).all():
-                raise ValueError(
-                    f"for 3 inputs, '{name}' must have shape {shapes[name]} and lie between 0 and 1"
-                )
+                raise ValueError(f"for 3 inputs, '{name}' must have shape {shapes[name]} and lie between 0 and 1")
 
 
 @dataclass(frozen=True)

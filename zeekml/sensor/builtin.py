@@ -6,17 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from zeekml.batch import (
-    END,
-    FIRST_EXPORT,
-    ORIG_WINDOW,
-    PACKET_BUDGET,
-    RESP_WINDOW,
-    SESSION,
-    SESSION_BYTES,
-    WAIT,
-    Batch,
-)
+from zeekml.batch import END, FIRST_EXPORT, ORIG_WINDOW, PACKET_BUDGET, RESP_WINDOW, SESSION, SESSION_BYTES, WAIT, Batch
 from zeekml.capture.datagrams import Datagrams, datagrams
 from zeekml.capture.files import Capture
 from zeekml.headers import FIN, RST, SYN
@@ -65,7 +55,9 @@ class _Sensor:
         frame, start = chunk.frame[packets.rows], chunk.start[packets.rows]
         times = chunk.frames.time[frame]
         clock = np.maximum.accumulate(np.maximum(times * (not self._timeless), self._now))
-        stop = np.minimum(chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, SESSION_BYTES))
+        stop = np.minimum(
+            chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, SESSION_BYTES)
+        )
         keys = packets.keys.view(f"V{KEY.itemsize}")
         columns = (keys, times, clock, packets.marks, packets.sequence, start, stop, packets.payload_length)
 
@@ -170,9 +162,7 @@ class _Sensor:
             c.room, c.frames, c.times = -1, [], []
         else:
             c.frames, c.times = frames[:], times[:]
-        self.exports.append(
-            (c, c.originator, [c.start, c.due, duties, len(frames), *c.totals], frames, times)
-        )
+        self.exports.append((c, c.originator, [c.start, c.due, duties, len(frames), *c.totals], frames, times))
         c.announced, c.due = True, END
 
     def _close(self, c: Connection, now: int) -> None:

@@ -22,13 +22,29 @@ class Connection:
     """Sides are numbered as in the key. ``seen`` and ``closed`` have one bit for each."""
 
     __slots__ = (
-        "announced", "carrier", "closed", "deadline", "dns", "due", "first_sequence", "frames", "has_payload",
-        "idle", "key", "last", "times", "originator", "port", "room", "seen", "start", "totals", "uid",
+        "announced",
+        "carrier",
+        "closed",
+        "deadline",
+        "dns",
+        "due",
+        "first_sequence",
+        "frames",
+        "has_payload",
+        "idle",
+        "key",
+        "last",
+        "originator",
+        "port",
+        "room",
+        "seen",
+        "start",
+        "times",
+        "totals",
+        "uid",
     )  # fmt: skip
 
-    def __init__(
-        self, uid: int, key: bytes, time: int, now: int, marks: int, sequence: int, room: int
-    ) -> None:
+    def __init__(self, uid: int, key: bytes, time: int, now: int, marks: int, sequence: int, room: int) -> None:
         first_port, second_port, protocol = _ports_and_protocol(key)
         self.uid, self.key, self.start, self.last = uid, key, time, time
         self.originator = int(bool(marks & REVERSE) != bool(marks & FLIP))

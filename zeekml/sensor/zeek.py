@@ -51,9 +51,7 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         command = ["zeek", "-CDr", "-", str(bundled.SCRIPTS / "zeekml")]
         command += [f"ZeekML::{name}={value}" for name, value in options.items()]
         environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        zeek = subprocess.Popen(
-            command, cwd=out, env=environment, stdin=subprocess.PIPE, stdout=errors, stderr=errors
-        )
+        zeek = subprocess.Popen(command, cwd=out, env=environment, stdin=subprocess.PIPE, stdout=errors, stderr=errors)
         assert zeek.stdin
         link: Link | None = None
         with ThreadPoolExecutor(1) as pool:
@@ -61,10 +59,7 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
             try:
                 with suppress(NotAttached):
                     link = attach(
-                        endpoint,
-                        credentials.client_context(Path(folder)),
-                        "scan",
-                        lambda: zeek.poll() is None,
+                        endpoint, credentials.client_context(Path(folder)), "scan", lambda: zeek.poll() is None
                     )
                     link.serve(pipeline)
                 zeek.wait()

@@ -49,7 +49,9 @@ def score(request: Request, pipeline: Pipeline) -> wire.Reply:
     pipeline.settings.log_all, pipeline.settings.overrides = request.log_all, request.thresholds()
     before = pipeline.tally.seen
     verdicts = pipeline.process(request.batch())
-    return wire.Reply(request.number, pipeline.tally.seen - before, verdicts.connections, verdicts.windows, verdicts.incidents)
+    return wire.Reply(
+        request.number, pipeline.tally.seen - before, verdicts.connections, verdicts.windows, verdicts.incidents
+    )
 
 
 class Link:
@@ -94,9 +96,7 @@ class Link:
                     self._send_status(pipeline)
                     status_due = time.monotonic() + STATUS_INTERVAL
                 try:
-                    message = wire.decode(
-                        self._socket.recv(max(0, status_due - time.monotonic()), decode=False)
-                    )
+                    message = wire.decode(self._socket.recv(max(0, status_due - time.monotonic()), decode=False))
                 except TimeoutError:
                     continue
                 except MessageError as error:
@@ -141,7 +141,8 @@ class Link:
 
 def version_mismatch(scripts: str) -> ZeekMLError:
     return ZeekMLError(
-        f"the Zeek scripts are version {scripts!s:.20} but the worker is {__version__}; install the same version of both"
+        f"the Zeek scripts are version {scripts!s:.20} but the worker is {__version__}; install the same "
+        "version of both"
     )
 
 

@@ -14,7 +14,9 @@ from zeekml.errors import MessageError
 
 MAX_CONNECTIONS = 65_536
 
-_ID = re.compile(r"orig_h=([^,]{2,45}), orig_p=(\d{1,5})/\w+, resp_h=([^,]{2,45}), resp_p=(\d{1,5})/\w+, proto=(\d{1,5})")
+_ID = re.compile(
+    r"orig_h=([^,]{2,45}), orig_p=(\d{1,5})/\w+, resp_h=([^,]{2,45}), resp_p=(\d{1,5})/\w+, proto=(\d{1,5})"
+)
 
 
 class Request(NamedTuple):
@@ -50,7 +52,9 @@ class Request(NamedTuple):
         for host in set(hosts):
             socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
         endpoints = np.fromstring(" ".join(orig_p + resp_p + protocol), np.int64, sep=" ").reshape(3, -1)
-        starts, exported = np.rint(_column(self.moments, np.float64, 1 << 33) * SECOND).astype(np.int64).reshape(-1, 2).T
+        starts, exported = (
+            np.rint(_column(self.moments, np.float64, 1 << 33) * SECOND).astype(np.int64).reshape(-1, 2).T
+        )
         counts, duties = _column(self.numbers, np.int64, 1 << 16).reshape(-1, 2).T
         times = _column(self.times, np.int64, END)
         totals, given = np.zeros((len(uids), 4), np.int64), _column(self.totals, np.int64, END).reshape(-1, 5)

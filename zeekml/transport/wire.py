@@ -62,15 +62,14 @@ def decode(message: bytes) -> Request | Welcome:
     except (LookupError, TypeError, ValueError) as error:
         raise MessageError(f"a message cannot be read: {error!a:.200}") from error
     for value, kind in zip(request, Request.__annotations__.values(), strict=True):
-        if not isinstance(value, (int, float) if kind is float else kind) or (
-            kind is int and not 0 <= value < 1 << 63
-        ):
+        if not isinstance(value, (int, float) if kind is float else kind) or (kind is int and not 0 <= value < 1 << 63):
             raise MessageError("a batch has a field of the wrong type")
     return request
 
 
 def encode(topic: str, event: str, *arguments: str | Reply | Status | Request) -> bytes:
-    values = _vector([_encoder(type(argument))(argument) for argument in arguments])
+    kinds: list[Any] = [type(argument) for argument in arguments]
+    values = _vector([_encoder(kind)(argument) for kind, argument in zip(kinds, arguments, strict=True)])
     parts = [_encoder(int)(1), _encoder(int)(1), _vector([_encoder(str)(f"ZeekML::{event}"), values])]
     return orjson.dumps({"type": "data-message", "topic": topic, **_vector(parts)})
 

@@ -19,9 +19,7 @@ from zeekml.transport.reload import Reloader
 ATTACH_SECONDS = 15
 
 
-def run_for_zeek(
-    version: str, endpoint: Endpoint, folder: Path | None, sources: Sources, name: str | None
-) -> None:
+def run_for_zeek(version: str, endpoint: Endpoint, folder: Path | None, sources: Sources, name: str | None) -> None:
     """Speak the protocol of ``zeek_scripts/launch.zeek``. Without a name, only make the credentials."""
     _leave_zeek()
     if version != __version__:
@@ -49,9 +47,7 @@ def run_for_zeek(
             raise NotAttached("Zeek does not answer")
         reloader.check(link.say)
 
-    attach(endpoint, tls, name, lambda: time.monotonic() < deadline).serve(
-        Pipeline(reloader.settings), housekeeping
-    )
+    attach(endpoint, tls, name, lambda: time.monotonic() < deadline).serve(Pipeline(reloader.settings), housekeeping)
 
 
 def _leave_zeek() -> None:
