@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -96,6 +97,12 @@ def test_file_names_cannot_steer_the_terminal(tmp_path, capsys):
     path = write_pcap(tmp_path / "\x1b[2J\n.pcap", conversation(0, CLIENT, SERVER, []))
     assert cli("scan", path, "--out", tmp_path / "out", "--engine", "builtin") == 0
     assert "\\x1b[2J\\n.pcap" in capsys.readouterr().out
+
+
+def test_a_terminal_that_knows_only_ascii(office, tmp_path):
+    command = ["zeekml", "scan", office, "--out", tmp_path / "caf\u00e9", "--engine", "builtin"]
+    said = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
+    assert b"caf\\xe9" in said.stdout
 
 
 @pytest.mark.parametrize("command", COMMANDS)

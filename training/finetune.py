@@ -15,7 +15,7 @@ from training.defaults.window_data import Composer, streams, windows_of
 from training.nets.forest import Forest
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError
-from zeekml.evaluation.labels import BENIGN, LabelledCapture, fingerprint
+from zeekml.evaluation.labels import BENIGN, LabelledCapture, fingerprints
 from zeekml.scoring.models import Models, model_paths
 
 HELD_BACK = 4
@@ -53,9 +53,8 @@ def finetune(captures: list[LabelledCapture], start: Path | None, out: Path, ste
     kept, held = split(site)
     made_kept = [extracted for number, extracted in enumerate(made) if number % HELD_BACK]
 
-    fingerprints = tuple(fingerprint(capture.path) for capture in captures)
     session_metadata, window_metadata = (
-        replace(old, name=old.name.removesuffix("-site") + "-site", trained_on=old.trained_on + fingerprints)
+        replace(old, name=old.name.removesuffix("-site") + "-site", trained_on=old.trained_on + fingerprints(captures))
         for old in (before.session.metadata, before.window.metadata)
     )
     tuned = session.tune(forest, session_set(kept + made_kept, PER_CAPTURE))

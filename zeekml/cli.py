@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 
@@ -18,6 +19,8 @@ _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", 
 def main(argv: list[str] | None = None) -> int:
     # Nothing here multiplies matrices in NumPy, and starting its threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="zeekml", description="Machine-learning detection for Zeek.")
     parser.add_argument("--version", action="version", version=f"zeekml {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

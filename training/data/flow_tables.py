@@ -15,6 +15,7 @@ import numpy as np
 from training.data.columns import CATEGORICAL, UNSW_HEADER, Layout, layout
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import tables
+from zeekml.evaluation.labels import label_reader
 from zeekml.features.flow import COLUMN
 
 CHUNK_ROWS = 20_000
@@ -41,7 +42,7 @@ def read_table(path: Path, report: Report) -> Iterator[Chunk]:
     header = tables.plain_header(cells)
     if len(cells) == len(UNSW_HEADER) and re.fullmatch(r"[\d.]+", header[0]):
         header, lines = UNSW_HEADER, chain([(number, cells)], lines)
-    label_of, columns = tables.label_reader(path, header), layout(header)
+    label_of, columns = label_reader(path, header), layout(header)
     if not columns.names:
         raise ZeekMLError(f"{path}: no feature columns")
     if missing := [name for name, at in zip(columns.names, columns.positions, strict=True) if at is None]:

@@ -12,7 +12,7 @@ from training.defaults.session_data import SessionSet, session_set
 from training.defaults.window_data import Composer, Stream, streams
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError
-from zeekml.evaluation.labels import fingerprint, labelled_captures
+from zeekml.evaluation.labels import fingerprints, labelled_captures
 from zeekml.scoring.metadata import KINDS, Metadata
 
 
@@ -54,7 +54,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     captures = labelled_captures(arguments.manifest, "train")
-    trained_on = tuple(sorted({fingerprint(capture.path) for capture in captures}))
+    trained_on = fingerprints(captures)
 
     def prepare() -> tuple[SessionSet, list[Stream]]:
         corpus = extract_all(captures + generate(arguments.work / "generated"))

@@ -74,6 +74,8 @@ class SessionSet:
         weights *= np.where(self.attack & ~self.pure, np.where(likely, 0.5, 0.1), 1)
         for columns, power in (((self.group, self.attack), -0.4), ((self.service, self.attack), -0.3)):
             weights *= _count(*columns, weights=weights) ** power
+        # Otherwise malware, which has most captures, would crowd out the other attacks.
+        weights *= np.where(self.attack, _count(self.category, self.attack, self.generated, weights=weights) ** -0.4, 1)
         for attack, share in ((True, 0.3), (False, 0.7)):
             for generated, part in ((True, generated_share), (False, 1 - generated_share)):
                 rows = (self.attack == attack) & (self.generated == generated)

@@ -12,6 +12,7 @@ from training.nets.im_mobilenet import COMPONENTS
 from training.papers import results, session, session_sets, window, window_sets
 from training.papers.augment import with_rare_classes_augmented
 from zeekml.errors import ZeekMLError
+from zeekml.evaluation.labels import fingerprints, labelled_captures
 
 _MAY_CHANGE = ("only", "loaders", "out", "run", "components", "imagenet", "compile")
 
@@ -86,6 +87,10 @@ def _plan(arguments: argparse.Namespace, steps: int, schedule: str) -> loop.Plan
     )
 
 
+def _trained_on(arguments: argparse.Namespace) -> tuple[str, ...]:
+    return fingerprints(labelled_captures(arguments.captures, "train")) if arguments.captures else ()
+
+
 def _window(arguments: argparse.Namespace) -> None:
     out = arguments.out
     if set("".join(arguments.components)) - set(COMPONENTS):
@@ -96,7 +101,7 @@ def _window(arguments: argparse.Namespace) -> None:
         sets = window_sets.from_tables(arguments.tables, out, arguments.max_rows)
     experiment = window.Experiment(
         sets, _plan(arguments, arguments.steps, "constant"), out, arguments.test_windows, arguments.log_scale,
-        arguments.noise, arguments.imagenet, not arguments.from_scratch,
+        arguments.noise, arguments.imagenet, not arguments.from_scratch, _trained_on(arguments),
     )  # fmt: skip
     results.run_all(experiment.entries(arguments.components), arguments.only, out)
 
@@ -119,6 +124,7 @@ def _session(arguments: argparse.Namespace) -> None:
         arguments.resolution,
         arguments.embedding,
         arguments.scramble,
+        _trained_on(arguments),
     )
     results.run_all(experiment.entries(), arguments.only, arguments.out)
 

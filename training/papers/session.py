@@ -61,6 +61,7 @@ class Experiment:
     resolution: float
     embedding: bool
     scramble: bool
+    trained_on: tuple[str, ...]
 
     def entries(self) -> dict[str, Callable[[], Result]]:
         classes = len(self.classes)
@@ -112,7 +113,14 @@ class Experiment:
         """The threshold lets a thousandth of the held-out benign sessions through."""
         attacks = [number for number, name in enumerate(self.classes) if name != BENIGN]
         threshold = round(float(np.quantile(benign_scores, 0.999).clip(0.5, 0.9999)), 6)
-        metadata = Metadata("session", "ca-mobilenetv3-1", threshold, tuple(self.classes[number] for number in attacks))
+        metadata = Metadata(
+            "session",
+            "ca-mobilenetv3-1",
+            threshold,
+            tuple(self.classes[number] for number in attacks),
+            None,
+            self.trained_on,
+        )
         export(
             _Score(net, attacks),
             {"image": self.test[0][:32]},

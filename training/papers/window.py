@@ -59,6 +59,7 @@ class Experiment:
     noise: float
     imagenet: Path | None
     pretrained: bool
+    trained_on: tuple[str, ...]
 
     def entries(self, components: list[str]) -> dict[str, Callable[[], Result]]:
         features = len(self._scaler.low)
@@ -96,7 +97,7 @@ class Experiment:
         result["from ImageNet"] = sum(parameter.numel() for parameter in filled) / 1e6 / result["parameters (M)"]
         if components == COMPONENTS and len(self._scaler.low) == len(NAMES) and loop.is_leader():
             samples = {"image": self._images(self.sets.train(np.random.default_rng(0), 6)[0])}
-            metadata = Metadata("window", "im-mobilenetv3-1", 0.5, scaler=self._scaler)
+            metadata = Metadata("window", "im-mobilenetv3-1", 0.5, scaler=self._scaler, trained_on=self.trained_on)
             export(_Score(net), samples, ("score",), metadata, self.out / "window.onnx")
         return result
 

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     from zeekml.capture.find import find_captures
     from zeekml.errors import ZeekMLError
     from zeekml.evaluation import connections, incidents, present
-    from zeekml.evaluation.labels import LabelledCapture, fingerprint, labelled_captures
+    from zeekml.evaluation.labels import CATEGORIES, OTHER_ATTACK, LabelledCapture, fingerprints, labelled_captures
     from zeekml.evaluation.observe import flow_labels, observe
     from zeekml.output.terminal import printable
     from zeekml.parallel import each
@@ -55,14 +55,16 @@ def run(arguments: argparse.Namespace) -> int:
         warnings.append(
             f"{unlabelled:,} connections with payload have no label in the table, or two, and were left out"
         )
+    if unknown := sorted({capture.category for capture in captures} - {*CATEGORIES, *OTHER_ATTACK}):
+        warnings.append(f"these labels are no category, and count as attacks: {', '.join(unknown[:20])}")
     if troubled := [result for result in results if result.warnings]:
         warnings.append(
             f"{len(troubled):,} captures had warnings, such as {troubled[0].capture.path}: {troubled[0].warnings[0]}"
         )
-    fingerprints = {fingerprint(capture.path) for capture in captures}
+    given = set(fingerprints(captures))
     models = [model.metadata for model in (settings.models.session, settings.models.window)]
     for model in models:
-        if overlap := len(fingerprints.intersection(model.trained_on)):
+        if overlap := len(given.intersection(model.trained_on)):
             warnings.append(f"{model.name} was trained on {overlap:,} of these captures, so its figures are too good")
 
     slices = scored.slices()

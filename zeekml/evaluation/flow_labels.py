@@ -7,6 +7,7 @@ from pathlib import Path
 
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import tables
+from zeekml.evaluation.labels import label_reader
 
 _COLUMNS = {
     "source address": r"(ipv4)?(src|source|s|idorig)(ip|addr|address|h)",
@@ -35,7 +36,7 @@ def read_flow_labels(path: Path) -> tuple[dict[Key, str], list[str]]:
         if not found:
             raise ZeekMLError(f"{path}: no column for the {what}, so its flows cannot be found in a capture")
         columns.append(found[0])
-    label_of = tables.label_reader(path, header)
+    label_of = label_reader(path, header)
 
     labels: dict[Key, str] = {}
     unreadable = []

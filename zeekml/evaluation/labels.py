@@ -1,16 +1,15 @@
-"""Labels per capture, from a manifest or from folder names."""
+"""Labels as people write them, and labelled captures from a manifest or from folder names."""
 
-import csv
 import hashlib
-import io
 import ipaddress
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from zeekml.capture.find import find_captures
 from zeekml.errors import ZeekMLError
-from zeekml.textfile import read_text
+from zeekml.evaluation import tables
 
 BENIGN = "benign"
 CATEGORIES = (BENIGN, "malware", "scan", "dos", "bruteforce", "web", "exfil", "lateral")
@@ -19,9 +18,10 @@ PAYLOAD_ATTACKS = ("malware", "web", "exfil", "lateral")
 VOLUME_ATTACKS = ("scan", "dos", "bruteforce")
 """What the window model is there to find."""
 
-MAX_MANIFEST_BYTES = 64 << 20
+_LABEL_NAMES = ("attack_cat", "type", "category", "attack", "label")
+"""The most telling first. Where a table has two, the later one is only 0 or 1."""
 _SYNONYMS = {"normal": BENIGN, "background": BENIGN, "0": BENIGN, "ddos": "dos", "flood": "dos", "portscan": "scan"}
-_OTHER_ATTACK = ("attack", "malicious")
+OTHER_ATTACK = ("attack", "malicious")
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,32 @@ def category_of(label: str) -> str:
     return _SYNONYMS.get(plain, plain) if _SYNONYMS.get(plain, plain) in CATEGORIES else " ".join(label.lower().split())
 
 
-def fingerprint(path: Path) -> str:
-    """Recognises a capture that a model was trained on, by its size and first megabyte."""
-    with path.open("rb") as file:
-        return hashlib.sha256(b"%d" % path.stat().st_size + file.read(1 << 20)).hexdigest()[:12]
+def label_reader(path: Path, header: list[str]) -> Callable[[list[str]], str]:
+    """A function from a row to its category: "benign", the attack's name, or "" if the row has no label."""
+    columns = [header.index(name) for name in _LABEL_NAMES if name in header]
+    if not columns:
+        raise ZeekMLError(f"{path}: no column of labels, such as 'label'")
+    known: dict[str, str] = {}
+
+    def read(cells: list[str]) -> str:
+        label = next((cells[column] for column in columns if cells[column].strip()), "")
+        if label not in known:
+            text = re.sub(r"[\ufffd\u2013\x96]|ï¿½", "-", label).strip()
+            known[label] = {"0.0": BENIGN, "false": BENIGN, "1": "attack", "1.0": "attack"}.get(
+                text.lower()
+            ) or category_of(text)
+        return known[label]
+
+    return read
+
+
+def fingerprints(captures: list[LabelledCapture]) -> tuple[str, ...]:
+    """They recognise the captures that a model was trained on, by their size and first megabyte."""
+    found = set()
+    for capture in captures:
+        with capture.path.open("rb") as file:
+            found.add(hashlib.sha256(b"%d" % capture.path.stat().st_size + file.read(1 << 20)).hexdigest()[:12])
+    return tuple(sorted(found))
 
 
 def labelled_captures(source: Path, split: str | None = None, root: Path | None = None) -> list[LabelledCapture]:
@@ -58,7 +80,7 @@ def labelled_captures(source: Path, split: str | None = None, root: Path | None 
 def ordinary_unless_labelled(source: Path) -> list[LabelledCapture]:
     """A manifest, or a folder with a category's subfolder, gives its labels. Anything else is benign."""
     subfolders = [category_of(path.name) for path in source.glob("*") if path.is_dir()]
-    if source.suffix.lower() in (".csv", ".tsv") or set(subfolders) & {*CATEGORIES, *_OTHER_ATTACK}:
+    if source.suffix.lower() in (".csv", ".tsv") or set(subfolders) & {*CATEGORIES, *OTHER_ATTACK}:
         return labelled_captures(source)
     return [LabelledCapture(path, BENIGN, str(path)) for path in find_captures([source])]
 
@@ -70,36 +92,34 @@ def _from_folders(folder: Path) -> list[LabelledCapture]:
     for path in find_captures([folder]):
         parts = path.relative_to(folder).parts
         category = category_of(parts[0])
-        if len(parts) < 2 or category not in CATEGORIES + _OTHER_ATTACK:
+        if len(parts) < 2 or category not in CATEGORIES + OTHER_ATTACK:
             raise ZeekMLError(
-                f"{path} has no label: put it in a folder named one of {', '.join(CATEGORIES + _OTHER_ATTACK)}"
+                f"{path} has no label: put it in a folder named one of {', '.join(CATEGORIES + OTHER_ATTACK)}"
             )
         captures.append(LabelledCapture(path, category, parts[1]))
     return captures
 
 
 def _from_manifest(manifest: Path, split: str | None, root: Path | None) -> list[LabelledCapture]:
-    text = read_text(manifest, MAX_MANIFEST_BYTES).lstrip()
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=max("\t;,", key=text.partition("\n")[0].count), skipinitialspace=True
-    )
+    lines = tables.rows(manifest)
+    number, cells = next(lines, (1, []))
     captures: dict[Path, LabelledCapture] = {}
     try:
-        header = [name.strip().lower() for name in next(reader, [])]
+        header = tables.plain_header(cells)
         header = ["category" if name == "label" and "category" not in header else name for name in header]
         for needed in ("file", "category", *(["split"] if split else [])):
             if header.count(needed) != 1:
-                raise ValueError(f"a manifest needs one column named {needed!r}")
-        for cells in reader:
+                raise ValueError(f"the first line must be a header with one column named {needed!r}")
+        for number, cells in lines:  # noqa: B007
             if any(map(str.strip, cells[len(header) :])):
                 raise ValueError("more cells than the header has")
             row = dict(zip(header, map(str.strip, cells), strict=False))
-            if any(row.values()) and (not split or row.get("split", "").lower() == split.lower()):
+            if not split or row.get("split", "").lower() == split.lower():
                 capture = _from_row(row, root or manifest.parent)
                 if captures.setdefault(capture.path, capture) != capture:
                     raise ValueError(f"{row['file']} is listed twice, with different labels")
-    except (csv.Error, ValueError) as error:
-        raise ZeekMLError(f"{manifest}, line {max(reader.line_num, 1)}: {error}") from error
+    except ValueError as error:
+        raise ZeekMLError(f"{manifest}, line {number}: {error}") from error
     return list(captures.values())
 
 

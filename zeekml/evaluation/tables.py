@@ -1,23 +1,19 @@
-"""Streams the rows of a CSV table as people publish or save it, and finds its labels."""
+"""Streams the rows of a CSV table as people publish or save it."""
 
 import csv
 import gzip
 import io
-import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from zeekml.errors import ZeekMLError
-from zeekml.evaluation.labels import BENIGN, category_of
 
 MAX_LINE = 1 << 20
-_LABEL_NAMES = ("attack_cat", "type", "category", "attack", "label")
-"""The most telling first. Where a table has two, the later one is only 0 or 1."""
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -63,22 +59,3 @@ def _open(path: Path, files: ExitStack) -> IO[bytes]:
 
 def plain_header(cells: list[str]) -> list[str]:
     return [cell.strip().lstrip("\ufeff").lower() for cell in cells]
-
-
-def label_reader(path: Path, header: list[str]) -> Callable[[list[str]], str]:
-    """A function from a row to its category: "benign", the attack's name, or "" if the row has no label."""
-    columns = [header.index(name) for name in _LABEL_NAMES if name in header]
-    if not columns:
-        raise ZeekMLError(f"{path}: no column of labels, such as 'label'")
-    known: dict[str, str] = {}
-
-    def read(cells: list[str]) -> str:
-        label = next((cells[column] for column in columns if cells[column].strip()), "")
-        if label not in known:
-            text = re.sub(r"[\ufffd\u2013\x96]|ï¿½", "-", label).strip()
-            known[label] = {"0.0": BENIGN, "false": BENIGN, "1": "attack", "1.0": "attack"}.get(
-                text.lower()
-            ) or category_of(text)
-        return known[label]
-
-    return read
