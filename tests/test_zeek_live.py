@@ -102,7 +102,7 @@ def test_a_flood_is_shed_before_a_quiet_host(lab):
     lab.talk(10, "127.0.0.3")
     lab.worker()
     assert lab.settled()["shed"] > 500 and ("Overloaded", None, None) in notes(lab.folder)
-    assert sum(row["id.orig_h"] == "127.0.0.3" for row in rows(lab.folder, "zeekml")) == 10
+    wait_for(lambda: sum(row["id.orig_h"] == "127.0.0.3" for row in rows(lab.folder, "zeekml")) == 10)
 
 
 def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp_path):

@@ -155,6 +155,16 @@ def test_the_worker_and_its_credentials_end_with_zeek(office, tmp_path):
     wait_for(lambda: subprocess.run(state, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z"), 10)
 
 
+def test_a_replay_loses_no_row_when_its_worker_is_killed(tmp_path):
+    path = write_pcap(tmp_path / "x.pcap", ordinary_packets(0, 8000, 0.02))
+    once = f"""global rows = 0; event ZeekML::log_zeekml(rec: ZeekML::Info)
+        {{ if ( ++rows == 1 ) system("kill -KILL $(cat {tmp_path}/pid)"); }}"""
+    option = wrapper(tmp_path, f'echo $$ > {tmp_path}/pid; exec zeekml "$@"')
+    zeek(tmp_path, "-br", path, "zeekml", option, "ZeekML::log_all=T", "-e", once)
+    assert ("Worker_Down", None, None) in notes(tmp_path)
+    assert sorted(row["uid"] for row in rows(tmp_path, "zeekml")) == sorted(row["uid"] for row in rows(tmp_path, "conn"))
+
+
 def test_doctor(capsys, monkeypatch):
     assert cli("doctor") == 0 and "got a verdict" in capsys.readouterr().out
     monkeypatch.delenv("ZEEKPATH")

@@ -84,18 +84,19 @@ def gather(paths: list[Path]) -> Gathered:
         entry.score = max(entry.score, score)
         return entry
 
-    servers: dict[str | None, str] = defaultdict(str)
+    # Scans of different captures may use the same uid.
+    servers: dict[tuple[str | None, float], str] = defaultdict(str)
     for connection in sorted(flagged, reverse=True):
         entry = host(connection.host, connection.score)
         entry.connections += 1
-        servers[connection.uid] = connection.server
+        servers[connection.uid, connection.ts] = connection.server
         if len(entry.strongest) < CONNECTIONS_PER_HOST:
             entry.strongest.append(connection)
     for address, score, *_ in dict.fromkeys(_parse(paths, "zeekml_window", _flagged_window)):
         host(address, score).windows += 1
     for notice in notices:
         host(notice.src or notice.dst or "", notice.score).notices += 1
-        notice.wireshark, notice.allow = _wireshark(notice), _allow_line(notice, servers[notice.uid])
+        notice.wireshark, notice.allow = _wireshark(notice), _allow_line(notice, servers[notice.uid, notice.ts])
     ranked = sorted(hosts.values(), key=lambda h: (-h.notices, -(h.connections + h.windows), -h.score, h.address))
     health = [notice for notice in everything if notice.note not in (MALICIOUS_CONNECTION, ABNORMAL_TRAFFIC)]
     return Gathered(notices, health, ranked, [connection.ts for connection in flagged])

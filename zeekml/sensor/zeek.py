@@ -69,8 +69,9 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         errors.seek(0)
         said = errors.read().decode(errors="replace").splitlines()
     complaints = [line.partition("zeekml: ")[2] for line in said if "zeekml: " in line]
+    failures = [line for line in said if "error" in line]
     if zeek.returncode or link is None or link.failures or not pipeline.finished:
-        reason = (link.messages if link else []) + complaints or said or [f"exit status {zeek.returncode}"]
+        reason = (link.messages if link else []) + complaints or failures or [f"exit status {zeek.returncode}"]
         raise ZeekMLError(f"{capture.path}: Zeek did not finish the scan: {reason[0]}")
 
 

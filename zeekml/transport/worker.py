@@ -17,6 +17,8 @@ from zeekml.transport.link import Endpoint, Link, NotAttached, attach, version_m
 from zeekml.transport.reload import Reloader
 
 ATTACH_SECONDS = 15
+REATTACH_PAUSE = 3
+"""Zeek closes its clients just before it stops listening, and hangs if one comes back in between."""
 
 
 def run_for_zeek(version: str, endpoint: Endpoint, folder: Path | None, sources: Sources, name: str | None) -> None:
@@ -89,3 +91,4 @@ def run_as_service(endpoint: Endpoint, folder: Path, sources: Sources) -> None:
         note(f"attached to {endpoint} as {name}")
         link.serve(Pipeline(reloader.settings), housekeeping)
         note(f"{endpoint} closed the connection")
+        time.sleep(REATTACH_PAUSE)
