@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.support import rows, wait_for
+from zeekml import bundled
 from zeekml.transport.link import Endpoint
 
 
@@ -63,7 +64,7 @@ class Lab(ExitStack):
     def script(self, text):
         """Logs are flushed and counted often, and Zeek's own ports stay on loopback."""
         (self.folder / "site.zeek").write_text(f"""
-            @load zeekml
+            @load {bundled.SCRIPTS}/zeekml
             redef ignore_checksums = T;
             redef Log::flush_interval = 100msecs;
             redef Log::write_buffer_size = 1;

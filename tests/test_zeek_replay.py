@@ -162,7 +162,28 @@ def test_a_replay_loses_no_row_when_its_worker_is_killed(tmp_path):
     option = wrapper(tmp_path, f'echo $$ > {tmp_path}/pid; exec zeekml "$@"')
     zeek(tmp_path, "-br", path, "zeekml", option, "ZeekML::log_all=T", "-e", once)
     assert ("Worker_Down", None, None) in notes(tmp_path)
-    assert sorted(row["uid"] for row in rows(tmp_path, "zeekml")) == sorted(row["uid"] for row in rows(tmp_path, "conn"))
+    assert sorted(row["uid"] for row in rows(tmp_path, "zeekml")) == sorted(
+        row["uid"] for row in rows(tmp_path, "conn")
+    )
+
+
+def test_the_packet_budget_can_be_raised(tmp_path):
+    packets = [(n / 100, tcp(CLIENT, SERVER, ACK, 1, 1, b"late" * (n == 39))) for n in range(40)]
+    raised = "redef ConnThreshold::generic_packet_thresholds = ZeekML::first_packets(40);"
+    for folder, script in (("default", "print 1;"), ("raised", raised)):
+        zeek(
+            tmp_path / folder,
+            "-r",
+            write_pcap(tmp_path / "x.pcap", packets),
+            "zeekml",
+            "ZeekML::log_all=T",
+            "-e",
+            script,
+        )
+    assert ["score" in row for folder in ("default", "raised") for row in rows(tmp_path / folder, "zeekml")] == [
+        False,
+        True,
+    ]
 
 
 def test_doctor(capsys, monkeypatch):

@@ -61,7 +61,7 @@ def finetune(captures: list[LabelledCapture], start: Path | None, out: Path, ste
     assert window_metadata.scaler
     composer = Composer(streams(kept + made_kept))
     window.train(
-        composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=3e-4), None, net
+        composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=1e-4), None, net
     )
     session.save(tuned, session_metadata, out / "session.onnx")
     window.save(net, composer, window_metadata, out / "window.onnx")

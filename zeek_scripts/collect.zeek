@@ -10,13 +10,20 @@
 
 module ZeekML;
 
+export {
+	## The numbers from 1 to *n*. To collect another number of packets per connection
+	## than the 32 that the shipped models were trained with, redef
+	## ``ConnThreshold::generic_packet_thresholds`` to this.
+	global first_packets: function(n: count): set[count];
+}
+
 const session_bytes = 784;
 
 # Room for the headers of a frame, outside and inside a tunnel.
 const frame_head = 144;
 const tunnel_head = 256;
 
-function first_numbers(n: count): set[count]
+function first_packets(n: count): set[count]
 	{
 	local numbers: set[count];
 
@@ -26,7 +33,13 @@ function first_numbers(n: count): set[count]
 	return numbers;
 	}
 
-redef ConnThreshold::generic_packet_thresholds += first_numbers(packet_budget);
+redef ConnThreshold::generic_packet_thresholds += first_packets(32);
+
+event zeek_init()
+	{
+	while ( packet_budget + 1 in ConnThreshold::generic_packet_thresholds )
+		++packet_budget;
+	}
 
 event new_connection(c: connection) &priority=-5
 	{

@@ -34,6 +34,9 @@ redef record connection += {
 	zeekml: Collected &optional;
 };
 
+# How many of a connection's first packets are collected.
+global packet_budget = 0;
+
 # In the order of their ``due``.
 global waiting: vector of connection;
 

@@ -63,10 +63,6 @@ export {
 	## Let payload cross between machines over a cluster backend that does not encrypt.
 	const allow_cleartext = F &redef;
 
-	## How many of a connection's first packets are collected. The shipped models were
-	## trained with the default.
-	const packet_budget = 32 &redef;
-
 	## How long packets are collected before a connection is exported. The shipped models
 	## were trained with the default.
 	const wait = 4secs &redef;

@@ -1,6 +1,7 @@
 """The ``zeekml`` command."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -19,6 +20,8 @@ _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", 
 def main(argv: list[str] | None = None) -> int:
     # Nothing here multiplies matrices in NumPy, and starting its threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Tracking makes many objects and no cycles, so frequent collections would only cost time.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="zeekml", description="Machine-learning detection for Zeek.")
