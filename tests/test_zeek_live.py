@@ -6,6 +6,7 @@ import signal
 import ssl
 import stat
 import subprocess
+import time
 
 import orjson
 import pytest
@@ -49,6 +50,16 @@ def test_live_verdicts_equal_those_from_a_capture(lab, tmp_path):
         {row["id.orig_p"]: float(row["score"]) for row in rows(f, "zeekml")} for f in (tmp_path, tmp_path / "replay")
     )
     assert live == replayed
+
+
+def test_a_busy_server_of_small_answers_is_no_flood(lab):
+    lab.zeek(QUICK)
+    for host in range(2, 62):
+        lab.talk(20, f"127.0.0.{host}")
+        time.sleep(0.05)
+    lab.settled()
+    wait_for(lambda: len(rows(lab.folder, "zeekml_window")) >= 9)
+    assert notes(lab.folder) == []
 
 
 def test_a_killed_worker_is_restarted_and_nothing_is_lost_or_doubled(lab):

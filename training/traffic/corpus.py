@@ -13,7 +13,7 @@ SESSIONS, SCENES = "generated-sessions", "generated-scenes"
 
 _SESSION_CAPTURES = {BENIGN: 24, "web": 8, "malware": 12, "exfil": 3}
 _SESSIONS_PER_CAPTURE = 400
-_SCENE_CAPTURES = {BENIGN: 240, "scan": 200, "dos": 240, "bruteforce": 30}
+_SCENE_CAPTURES = {BENIGN: 300, "scan": 200, "dos": 240, "bruteforce": 30}
 _CONNECTIONS_PER_SCENE = 260
 
 

@@ -1,6 +1,7 @@
 """Many connections at once: scans, floods and password guessing, and the busy ordinary traffic that resembles them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from random import Random
 
 from training.traffic import messages, ordinary, text
@@ -257,7 +258,13 @@ def _service(rng: Random) -> Callable[[Random], Session]:
         sizes = (rng.choice((517, 1800)), rng.randint(200, 4000), 80, rng.randint(100, 2000))
         return Session(443, [(step % 2, bytes(size)) for step, size in enumerate(sizes)])
 
-    make = rng.choice((ordinary.name_lookup, ordinary.name_lookup, ordinary.api_call, ordinary.browsing, encrypted))
+    def small_call(rng: Random) -> Session:
+        """A cache, a queue or a health check: one short question and its answer."""
+        sizes = (int(10 ** rng.uniform(0.5, 2.5)) for _ in range(2))
+        return Session(rng.choice((80, 7, 6379, 11211, rng.randint(1024, 65535))), list(enumerate(map(bytes, sizes))))
+
+    kinds = ordinary.name_lookup, ordinary.name_lookup, ordinary.api_call, ordinary.browsing, encrypted
+    make = rng.choice((*kinds, small_call, small_call))
     few = [make(rng) for _ in range(rng.choice((1, 3, 60, 60)))]
     return lambda rng: rng.choice(few)._replace(port=few[0].port)
 
@@ -268,6 +275,9 @@ def busy_server(rng: Random, count: int) -> list[Packet]:
         (text.address(rng), Route.random(rng)) for _ in range(rng.choice((0, 3, 40, 5 * count)))
     ]
     make, same_route = _service(rng), rng.random() < 0.4
+    if same_route and rng.random() < 0.5:
+        nearby = 10 ** rng.uniform(-5.3, -3.5)
+        clients[0] = ATTACKER, replace(clients[0][1], round_trip=nearby, think=nearby * rng.uniform(1, 20))
     packets = []
     for now in _times(rng, count, -0.5, 4.5):
         client, route = rng.choice(clients)
