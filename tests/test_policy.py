@@ -115,7 +115,7 @@ def test_removing_the_decisive_part_lowers_the_score_more_than_removing_a_random
     for row in features.scorable()[scores >= model.metadata.threshold]:
         inputs, length = features.session_inputs(np.array([row])), int(features.payload_length[row])
         start = rng.randrange(length - occlusion.SPAN)
-        parts = [occlusion.decisive(model, inputs, length).span, range(start, start + occlusion.SPAN)]
+        parts = [occlusion.decisive(model, inputs, length), range(start, start + occlusion.SPAN)]
         drops.append(model.score_sessions(inputs).score[0] - occlusion.scores_without(model, inputs, parts))
     decisive, random = np.array(drops).T
     assert len(drops) > 20 and decisive.mean() > 3 * random.mean() and (decisive >= random).mean() > 0.85

@@ -8,7 +8,7 @@ import numpy as np
 from zeekml.batch import ICMP, ICMP6, SESSION, TCP, UDP
 from zeekml.features.extract import Features
 from zeekml.policy.evidence import MAX_DESTINATIONS, Case, Evidence
-from zeekml.policy.occlusion import decisive
+from zeekml.policy.occlusion import decisive, describe
 from zeekml.policy.service import Service, identify
 from zeekml.policy.settings import Settings
 from zeekml.scoring.models import Model, Scores
@@ -75,7 +75,7 @@ def _incident(case: Case[_Flagged], model: Model) -> Incident:
     label = verdict.label or "malicious"
     target = verdict.server_name or verdict.resp_h
     what = f"{verdict.service or 'connection'} to {target} port {verdict.resp_p}"
-    msg = f"{label} traffic from {case.host}: {what}; the evidence is in {decisive(model, inputs, length).describe()}"
+    msg = f"{label} traffic from {case.host}: {what}; the evidence is in {describe(decisive(model, inputs, length))}"
     if case.connections > 1:
         hosts = len(case.weights)
         more = " or more" if hosts == MAX_DESTINATIONS else ""
