@@ -186,6 +186,13 @@ def test_the_packet_budget_can_be_raised(tmp_path):
     ]
 
 
+def test_the_scripts_run_compiled(office, tmp_path):
+    for folder, options in (("plain", []), ("compiled", ["-O", "ZAM"])):
+        assert zeek(tmp_path / folder, *options, "-Dr", office, "zeekml", "ZeekML::log_all=T").returncode == 0
+    for name in ("zeekml", "notice"):
+        assert rows(tmp_path / "compiled", name) == rows(tmp_path / "plain", name) != []
+
+
 def test_doctor(capsys, monkeypatch):
     assert cli("doctor") == 0 and "got a verdict" in capsys.readouterr().out
     monkeypatch.delenv("ZEEKPATH")

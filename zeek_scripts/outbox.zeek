@@ -209,8 +209,11 @@ event reply(worker: string, r: Reply)
 
 	if ( r?$scored )
 		scored += r$scored;
+	# Not written as a conditional minimum, on which Zeek 8.0's script compiler fails.
+	else if ( done$size < unanswered() )
+		shed += done$size;
 	else
-		shed += done$size < unanswered() ? done$size : unanswered();
+		shed += unanswered();
 
 	if ( done$size > 0 )
 		Telemetry::histogram_observe(latency_histogram, interval_to_double(
