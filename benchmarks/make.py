@@ -26,12 +26,12 @@ def bulk(count: int) -> Iterator[Packet]:
         yield from conversation(number, ("10.0.0.1", 1024 + number), ("10.0.0.2", 80), turns, Route(1e-4, 1e-4))
 
 
-def flood(count: int, sources: int = 1_000_000, per_second: int = 10_000) -> Iterator[Packet]:
-    """One SYN per connection."""
+def flood(count: int) -> Iterator[Packet]:
+    """One SYN per connection, 10,000 a second from a million addresses."""
     for number in range(count):
-        host = number * 7919 % sources
+        host = number * 7919 % 1_000_000
         source = f"11.{host >> 16}.{host >> 8 & 255}.{host & 255}", 1024 + number % 60_000
-        yield number / per_second, tcp(source, ("10.0.0.2", 80), SYN, number)
+        yield number / 10_000, tcp(source, ("10.0.0.2", 80), SYN, number)
 
 
 def mixed(folder: Path, copies: int) -> Iterator[Packet]:

@@ -38,7 +38,7 @@ def datagrams(capture: Capture) -> Iterator[Datagrams]:
     unknown: set[int] = set()
     any_known = False
     for frames in capture:
-        present = set(np.flatnonzero(np.bincount(frames.link_type)).tolist())
+        present = links.present(frames.link_type)
         unknown |= present - links.LINK_TYPES.keys()
         any_known |= bool(present - unknown)
         yield _unwrap(frames, reassembler)

@@ -81,10 +81,14 @@ LINK_TYPES: dict[int, Callable[[Bytes, np.ndarray], np.ndarray]] = {
 }
 
 
+def present(link_type: np.ndarray) -> set[int]:
+    return set(np.flatnonzero(np.bincount(link_type)).tolist())
+
+
 def behind_link(buffer: Bytes, link_type: np.ndarray, start: np.ndarray) -> np.ndarray:
     """The offset of each frame's outermost IP header."""
     found = np.full_like(start, -1)
-    for kind in LINK_TYPES.keys() & set(np.flatnonzero(np.bincount(link_type)).tolist()):
+    for kind in LINK_TYPES.keys() & present(link_type):
         rows = link_type == kind
         found[rows] = LINK_TYPES[kind](buffer, start[rows])
     return found

@@ -119,6 +119,7 @@ class _Sensor:
         text = {address: address_text(address) for address in set(packed)}
         frames = list(chain.from_iterable(export[3] for export in taken))
         lengths = np.fromiter(map(len, frames), np.int64, len(frames))
+        ends = np.cumsum(lengths)
         starts, exported, duties, packet_counts = table[:, :4].T
         return Batch(
             clock=clock or int(exported[-1]) - 1,
@@ -132,8 +133,8 @@ class _Sensor:
             totals=totals,
             packet_counts=packet_counts,
             times=np.fromiter(chain.from_iterable(export[4] for export in taken), np.int64, len(frames)),
-            frame_starts=np.cumsum(lengths) - lengths,
-            frame_ends=np.cumsum(lengths),
+            frame_starts=ends - lengths,
+            frame_ends=ends,
             frames=b"".join(frames),
         )
 
