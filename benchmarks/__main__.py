@@ -13,15 +13,15 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.measure import CORES, SCRIPTS, together
-from zeekml.capture.files import Capture
 from zeekml.features.images import WINDOW_STRIDE
 from zeekml.pipeline import Pipeline
-from zeekml.policy.settings import Sources
-from zeekml.replay import replay
+from zeekml.replay.engines import replay
 from zeekml.scoring.models import model_paths, runtime
-from zeekml.transport import wire
-from zeekml.transport.link import score
-from zeekml.transport.request import Request
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.zeek import wire
+from zeekml.sensors.zeek.link import score
+from zeekml.sensors.zeek.request import Request
+from zeekml.settings import Sources
 
 TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
 NFSTREAM = (

@@ -8,11 +8,11 @@ from random import Random
 
 from training.traffic import text
 from training.traffic.packets import Packet, Route, conversation, ethernet, tcp, write_frames
-from zeekml.batch import SECOND
-from zeekml.capture.datagrams import datagrams
-from zeekml.capture.files import Capture
-from zeekml.capture.find import find_captures
-from zeekml.headers import SYN
+from zeekml.sensors.batch import SECOND
+from zeekml.sensors.capture.datagrams import datagrams
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.find import find_captures
+from zeekml.sensors.headers import SYN
 
 
 def bulk(count: int) -> Iterator[Packet]:

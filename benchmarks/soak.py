@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.make import write
 from benchmarks.measure import SCRIPTS
 from training.traffic.packets import Packet, tcp, udp
-from zeekml.headers import SYN
 from zeekml.output.read import read_log
+from zeekml.sensors.headers import SYN
 
 
 def megabytes(pid: int) -> int:

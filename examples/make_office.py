@@ -6,7 +6,7 @@ from random import Random
 from training.traffic import messages, ordinary, text
 from training.traffic.packets import Packet, Route, Stack, refused, tcp, write_pcap
 from training.traffic.sessions import Session
-from zeekml.headers import SYN
+from zeekml.sensors.headers import SYN
 
 INFECTED, SCANNER, SERVER = "10.0.0.23", "10.0.0.66", "10.0.0.5"
 WININET = [

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import rows, wait_for
 from zeekml import bundled
-from zeekml.transport.link import Endpoint
+from zeekml.sensors.zeek.link import Endpoint
 
 
 def free_port():

@@ -6,13 +6,13 @@ from random import Random
 
 from training.traffic import ordinary
 from training.traffic.packets import Route, write_pcap
-from zeekml.capture.files import Capture
 from zeekml.cli import main
 from zeekml.features.extract import extract
 from zeekml.output.read import read_log
-from zeekml.policy.settings import Sources
-from zeekml.replay import replay
-from zeekml.sensor.builtin import batches
+from zeekml.replay.engines import replay
+from zeekml.sensors.builtin.tracker import batches
+from zeekml.sensors.capture.files import Capture
+from zeekml.settings import Sources
 
 CLIENT, SERVER = ("10.0.0.1", 40000), ("10.0.0.2", 80)
 

@@ -8,7 +8,7 @@ from examples.make_office import office
 from tests.forms import FORMS, fragmented
 from tests.support import CLIENT, SERVER, cli, notes, rows, scored
 from training.traffic.packets import Route, conversation, ethernet, exchange, tcp, write_frames, write_pcap
-from zeekml.headers import ACK
+from zeekml.sensors.headers import ACK
 
 PACKETS = sorted(office(), key=lambda packet: packet[0])
 TURNS = [(0, bytes(range(1, 251))), (1, b"answer " * 200), (0, b"more")]

@@ -12,19 +12,19 @@ from hypothesis import strategies as st
 from tests.forms import FORMS, fragmented, fragments
 from tests.support import CLIENT, SERVER
 from training.traffic.packets import conversation, exchange, icmp, tcp, udp, write_frames
-from zeekml.capture import fragments as reassembly
-from zeekml.capture.files import Capture
-from zeekml.capture.links import LINK_TYPES
-from zeekml.capture.plain import plain_pcap
 from zeekml.errors import CaptureError, MessageError
-from zeekml.headers import ACK
+from zeekml.features.protocols.service import identify
 from zeekml.pipeline import Pipeline
-from zeekml.policy.service import identify
-from zeekml.policy.settings import Sources
-from zeekml.sensor.builtin import batches
-from zeekml.transport import wire
-from zeekml.transport.link import score
-from zeekml.transport.request import Request
+from zeekml.sensors.builtin.tracker import batches
+from zeekml.sensors.capture import fragments as reassembly
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.links import LINK_TYPES
+from zeekml.sensors.capture.plain import plain_pcap
+from zeekml.sensors.headers import ACK
+from zeekml.sensors.zeek import wire
+from zeekml.sensors.zeek.link import score
+from zeekml.sensors.zeek.request import Request
+from zeekml.settings import Sources
 
 SETTINGS = Sources().load()
 SETTINGS.log_all, SETTINGS.overrides = True, {"session": 0.0}

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from tests.support import CLIENT, SERVER, features_of, ordinary_packets
 from training.data.class_folders import session_images
 from training.traffic.packets import Route, conversation, exchange, tcp, udp, write_pcap
-from zeekml.capture.files import Capture
 from zeekml.features.extract import extract
 from zeekml.features.flow import NAMES
 from zeekml.features.images import Scaler, mirrored, window_images
-from zeekml.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
-from zeekml.sensor.builtin import batches
+from zeekml.sensors.builtin.tracker import batches
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
 
 
 def test_known_flow_worked_out_by_hand(tmp_path):

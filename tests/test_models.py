@@ -8,7 +8,7 @@ import pytest
 from zeekml import __version__, bundled
 from zeekml.errors import ModelError
 from zeekml.features.windows import ROW, Window
-from zeekml.policy.calibration import Calibration
+from zeekml.scoring.calibration import Calibration
 from zeekml.scoring.models import Model, Models, runtime
 
 OWN_MODEL = """

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from tests.support import cli, features_of, notes, rows
 from training.traffic import intrusions, messages
-from zeekml.batch import SECOND, TCP, UDP
 from zeekml.evaluation.notices import session_notices
-from zeekml.policy import occlusion
-from zeekml.policy.allowlist import AllowList
-from zeekml.policy.drift import Drift, histogram
-from zeekml.policy.service import identify
+from zeekml.features.protocols.service import identify
+from zeekml.incidents.allowlist import AllowList
+from zeekml.scoring import occlusion
+from zeekml.scoring.drift import Drift, histogram
 from zeekml.scoring.models import Models
+from zeekml.sensors.batch import SECOND, TCP, UDP
 
 
 def flagged(*connections):

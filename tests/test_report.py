@@ -9,9 +9,9 @@ from examples.make_office import office
 from tests.support import cli, rows
 from training.traffic.packets import write_pcap
 from zeekml.errors import ZeekMLError
+from zeekml.incidents.allowlist import AllowList
 from zeekml.output.read import read_log
-from zeekml.policy.allowlist import AllowList
-from zeekml.report.gather import gather
+from zeekml.output.report.gather import gather
 
 MARKUP = b"<img src=x onerror=alert(1)></script><script>alert(2)</script>"
 

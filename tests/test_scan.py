@@ -140,5 +140,5 @@ def test_the_wheel_holds_the_models_and_scripts(tmp_path):
     command = [sys.executable, "-m", "zeekml", "scan", ROOT / "examples/office.pcap", "--out", tmp_path / "out"]
     subprocess.run(command, cwd=tmp_path / "site", check=True)
     assert [note[:2] for note in notes(tmp_path / "out")] == EXPECTED
-    for pattern in ("bundled/models/paper/window.onnx", "bundled/zeek/zeekml/__load__.zeek", "report/page.js"):
+    for pattern in ("bundled/models/paper/window.onnx", "bundled/zeek/zeekml/__load__.zeek", "output/report/page.js"):
         assert (tmp_path / "site/zeekml" / pattern).is_file()

@@ -8,15 +8,15 @@ from tests.support import ordinary_packets
 from training.traffic import volume
 from training.traffic.packets import EPOCH, refused, tcp, write_pcap
 from training.traffic.volume import ATTACKER, VICTIM
-from zeekml.capture.files import Capture
 from zeekml.features import windows
 from zeekml.features.extract import extract
 from zeekml.features.windows import SOURCE, Windows
-from zeekml.headers import SYN
 from zeekml.pipeline import Pipeline
-from zeekml.policy.settings import Sources
-from zeekml.replay import replay
-from zeekml.sensor import builtin
+from zeekml.replay.engines import replay
+from zeekml.sensors.builtin import tracker
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.headers import SYN
+from zeekml.settings import Sources
 from zeekml.verdicts import ABNORMAL_TRAFFIC
 
 
@@ -25,9 +25,9 @@ def probes(count, gap, source=ATTACKER):
 
 
 def windows_of(tmp_path, packets):
-    tracker = Windows()
-    found = builtin.batches(Capture(write_pcap(tmp_path / "x.pcap", packets)))
-    return [window for batch in found for window in tracker.add(extract(batch))]
+    windows_ = Windows()
+    found = tracker.batches(Capture(write_pcap(tmp_path / "x.pcap", packets)))
+    return [window for batch in found for window in windows_.add(extract(batch))]
 
 
 def incidents_of(tmp_path, packets):
@@ -54,11 +54,11 @@ def test_verdicts_do_not_depend_on_the_size_of_batches(tmp_path, monkeypatch):
     path = write_pcap(tmp_path / "x.pcap", probes(600, 0.1) + ordinary_packets(0, 400, 0.1, "10.1.1.1"))
     results = []
     for size in (7, 2048):
-        monkeypatch.setattr(builtin, "BATCH_SIZE", size)
+        monkeypatch.setattr(tracker, "BATCH_SIZE", size)
         settings = Sources().load()
         settings.log_all = True
         pipeline = Pipeline(settings)
-        replies = [pipeline.process(batch) for batch in builtin.batches(Capture(path), True)]
+        replies = [pipeline.process(batch) for batch in tracker.batches(Capture(path), True)]
         results.append(
             [
                 sorted(row for reply in replies for row in getattr(reply, part))
@@ -73,7 +73,7 @@ def test_many_windows_that_close_at_once_take_little_memory(tmp_path):
         (n / 1e5, tcp((f"10.1.{n % 600 // 250}.{n % 600 % 250}", 1024 + n), (VICTIM, 80), SYN)) for n in range(600 * 56)
     ]
     pipeline = Pipeline(Sources().load())
-    *earlier, last = builtin.batches(Capture(write_pcap(tmp_path / "x.pcap", packets)))
+    *earlier, last = tracker.batches(Capture(write_pcap(tmp_path / "x.pcap", packets)))
     for batch in earlier:
         pipeline.process(batch)
     before = pipeline.tally.windows
@@ -86,7 +86,7 @@ def test_many_windows_that_close_at_once_take_little_memory(tmp_path):
 
 def test_a_spoofed_flood_does_not_evict_a_slow_scanner(tmp_path, monkeypatch):
     monkeypatch.setattr(windows, "MAX_HOSTS", 300)
-    monkeypatch.setattr(builtin, "BATCH_SIZE", 100)
+    monkeypatch.setattr(tracker, "BATCH_SIZE", 100)
     flood = [(10 + n / 100, tcp((f"11.0.{n // 250}.{n % 250}", 5000), ("10.0.0.8", 80), SYN)) for n in range(5000)]
     assert spans(windows_of(tmp_path, probes(60, 1) + flood)) == [(1, 60)]
 

@@ -9,7 +9,7 @@ from examples.make_office import office
 from tests.live import Lab, free_port, require_sniffing, stop
 from tests.support import notes, rows, wait_for, zeek
 from training.traffic.packets import tcp, write_pcap
-from zeekml.headers import SYN
+from zeekml.sensors.headers import SYN
 
 pytestmark = pytest.mark.zeek
 

@@ -15,9 +15,9 @@ from websockets.sync.client import connect
 from tests.live import Lab, require_sniffing, stop
 from tests.support import cli, notes, rows, wait_for
 from zeekml import bundled
-from zeekml.transport import credentials, wire
-from zeekml.transport.link import Endpoint, Link, NotAttached
-from zeekml.transport.request import Request
+from zeekml.sensors.zeek import credentials, wire
+from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached
+from zeekml.sensors.zeek.request import Request
 
 pytestmark = pytest.mark.zeek
 QUICK = "redef ZeekML::wait = 300msecs; redef ZeekML::log_all = T;"

@@ -12,8 +12,8 @@ from tests.forms import FORMS, fragmented
 from tests.support import CLIENT, SERVER, cli, notes, ordinary_packets, rows, scored, wait_for, zeek
 from training.traffic.packets import conversation, datagram, exchange, icmp, tcp, write_pcap
 from zeekml import __version__
-from zeekml.headers import ACK, SYN
-from zeekml.sensor.keys import SERVER_PORTS
+from zeekml.sensors.builtin.keys import SERVER_PORTS
+from zeekml.sensors.headers import ACK, SYN
 
 pytestmark = pytest.mark.zeek
 

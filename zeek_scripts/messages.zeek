@@ -1,7 +1,7 @@
 ##! What Zeek and the workers say to each other. zeekml/transport/wire.py is the other end.
 
 @load ./main
-@load ./verdicts
+@load ./logs
 
 # From 8.1 on, a standalone Zeek has no cluster backend until a script picks one.
 @if ( ! Cluster::is_enabled() && cat(Cluster::backend) == "Cluster::CLUSTER_BACKEND_NONE" )

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from zeekml.batch import SESSION
-from zeekml.capture.files import Capture
 from zeekml.features.flow import NAMES
 from zeekml.features.images import Scaler, session_images, window_images
 from zeekml.features.windows import Window, stack
 from zeekml.pipeline import Step
-from zeekml.policy.settings import Sources
-from zeekml.replay import choose_engine, replay
+from zeekml.replay.engines import choose_engine, replay
+from zeekml.sensors.batch import SESSION
+from zeekml.sensors.capture.files import Capture
+from zeekml.settings import Sources
 from zeekml.verdicts import ConnectionVerdict, Incident, WindowVerdict
 
 AnyPath = str | PathLike[str]

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml.batch import END, FIRST_EXPORT, ORIG_WINDOW, SESSION, Batch
 from zeekml.features.extract import Features, extract
 from zeekml.features.flow import COLUMN
 from zeekml.features.windows import Window, Windows
-from zeekml.policy.drift import Drift
 from zeekml.policy.sessions import SessionPolicy
-from zeekml.policy.settings import Settings
 from zeekml.policy.windows import WindowPolicy
+from zeekml.scoring.drift import Drift
 from zeekml.scoring.models import Scores
+from zeekml.sensors.batch import END, FIRST_EXPORT, ORIG_WINDOW, SESSION, Batch
+from zeekml.settings import Settings
 from zeekml.verdicts import Tally, Verdicts
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from zeekml.batch import SESSION_BYTES, UDP, Batch
-from zeekml.capture.files import Capture
-from zeekml.capture.find import find_captures
 from zeekml.errors import ZeekMLError
 from zeekml.features.extract import extract
 from zeekml.parallel import each
-from zeekml.sensor.builtin import batches
+from zeekml.sensors.batch import SESSION_BYTES, UDP, Batch
+from zeekml.sensors.builtin.tracker import batches
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.find import find_captures
 
 TEST_SHARE = 0.1
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml.batch import ORIG_WINDOW
-from zeekml.capture.files import Capture
 from zeekml.evaluation.labels import LabelledCapture
 from zeekml.features.extract import extract
 from zeekml.features.flow import COLUMN
 from zeekml.features.windows import flow_rows
 from zeekml.parallel import each
-from zeekml.sensor.builtin import batches
+from zeekml.sensors.batch import ORIG_WINDOW
+from zeekml.sensors.builtin.tracker import batches
+from zeekml.sensors.capture.files import Capture
 
 
 @dataclass

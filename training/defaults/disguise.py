@@ -6,9 +6,9 @@ from random import Random
 import numpy as np
 
 from training.traffic import messages, text
-from zeekml.batch import SESSION_BYTES, TCP
 from zeekml.features.extract import PACKET_FIELDS
-from zeekml.policy.service import identify
+from zeekml.features.protocols.service import identify
+from zeekml.sensors.batch import SESSION_BYTES, TCP
 
 _AGENT = re.compile(rb"(?<=\nUser-Agent: )Mozilla/[45]\.0 \([^\r\n]*")
 _SERVER = re.compile(rb"(?<=\nServer: )[^\r\n]*")

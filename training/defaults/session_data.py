@@ -10,7 +10,7 @@ from training.data.corpus import Extracted
 from training.traffic.corpus import SCENES, SESSIONS
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.features.flow import COLUMN
-from zeekml.policy.service import identify
+from zeekml.features.protocols.service import identify
 
 MAX_PER_CAPTURE = 600
 FOLDS = 4

@@ -8,11 +8,11 @@ import numpy as np
 from training.data.corpus import Extracted
 from training.traffic import volume
 from training.traffic.corpus import SCENES, SESSIONS
-from zeekml.batch import SECOND
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.features.flow import COLUMN
 from zeekml.features.images import WINDOW_SIZE, WINDOW_STRIDE, mirrored
 from zeekml.features.windows import SLOW_FLOWS, SOURCE, TARGET, Stacked, Window, stack
+from zeekml.sensors.batch import SECOND
 
 _FEWEST_ABNORMAL = 20
 _SWEEP_FLOWS = 400

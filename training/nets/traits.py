@@ -8,11 +8,11 @@ import onnx
 from onnx import numpy_helper
 
 from training.loop import Arrays
-from zeekml.batch import PACKET_BUDGET
 from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE
 from zeekml.scoring.models import runtime
+from zeekml.sensors.batch import PACKET_BUDGET
 
 HEAD_BYTES, PACKETS = 64, 16
 FIXED = HEAD_BYTES + 255 + 2 * PACKETS + 4

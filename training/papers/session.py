@@ -17,10 +17,10 @@ from training.nets.ca_mobilenet import CaMobileNet
 from training.papers import results
 from training.papers.augment import looks_random, scrambled
 from training.papers.results import Result
-from zeekml.batch import SESSION_BYTES
 from zeekml.evaluation.labels import BENIGN
 from zeekml.features.images import SESSION_SIDE
 from zeekml.scoring.metadata import Metadata
+from zeekml.sensors.batch import SESSION_BYTES
 
 FULL = "attention+multi-scale"
 FOREST_SAMPLES = 40_000

@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 from training.traffic import messages, ordinary, text
 from training.traffic.messages import browser, request, response, tool
 from training.traffic.sessions import Generator, Session
-from zeekml.batch import ICMP, UDP
+from zeekml.sensors.batch import ICMP, UDP
 
 _COMMANDS = (
     "id", "whoami", "uname -a", "cat /etc/passwd", "ls -la", "pwd", "ifconfig", "ipconfig /all", "net user", "dir",

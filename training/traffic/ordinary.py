@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 from training.traffic import messages, text
 from training.traffic.messages import browser, request, response, tool
 from training.traffic.sessions import Generator, Session
-from zeekml.batch import ICMP, UDP
+from zeekml.sensors.batch import ICMP, UDP
 
 _ASSETS = {
     "png": ("image/png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"),

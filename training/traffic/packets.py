@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from zeekml.batch import ICMP, SECOND, TCP, UDP
-from zeekml.headers import ACK, FIN, PSH, RST, SYN
+from zeekml.sensors.batch import ICMP, SECOND, TCP, UDP
+from zeekml.sensors.headers import ACK, FIN, PSH, RST, SYN
 
 EPOCH = 1_780_000_000.0
 Packet = tuple[float, bytes]

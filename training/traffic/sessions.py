@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from training.traffic import text
 from training.traffic.packets import Packet, Route, Turn, conversation, exchange, icmp
-from zeekml.batch import ICMP, TCP, UDP
-from zeekml.headers import FIN, RST
+from zeekml.sensors.batch import ICMP, TCP, UDP
+from zeekml.sensors.headers import FIN, RST
 
 
 class Session(NamedTuple):

@@ -7,7 +7,7 @@ from random import Random
 from training.traffic import messages, ordinary, text
 from training.traffic.packets import Packet, Route, Stack, conversation, exchange, icmp, refused, tcp, udp
 from training.traffic.sessions import Session
-from zeekml.headers import ACK, FIN, PSH, RST, SYN, URG
+from zeekml.sensors.headers import ACK, FIN, PSH, RST, SYN, URG
 
 ATTACKER, VICTIM = "198.51.100.66", "192.0.2.80"
 """Whatever has one source or one target uses these. In ordinary scenes they are only a client and a server."""

@@ -34,10 +34,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from zeekml.capture.find import find_captures
     from zeekml.errors import ZeekMLError
     from zeekml.evaluation.calibrate import calibrate
-    from zeekml.replay import choose_engine
+    from zeekml.replay.engines import choose_engine
+    from zeekml.sensors.capture.find import find_captures
 
     if arguments.out.exists():
         raise ZeekMLError(f"{arguments.out} exists; remove it or choose another --out")

@@ -18,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from zeekml.policy.settings import load_once
-    from zeekml.sensor.zeek import installed_version
+    from zeekml.replay.zeek import installed_version
+    from zeekml.settings import load_once
 
     def models() -> str:
         loaded = load_once(options.sources(arguments)).models

@@ -26,15 +26,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from zeekml.capture.find import find_captures
     from zeekml.errors import ZeekMLError
     from zeekml.evaluation import connections, incidents, present
     from zeekml.evaluation.labels import CATEGORIES, OTHER_ATTACK, LabelledCapture, fingerprints, labelled_captures
     from zeekml.evaluation.observe import flow_labels, observe
     from zeekml.output.terminal import printable
     from zeekml.parallel import each
-    from zeekml.policy.settings import load_once
-    from zeekml.replay import choose_engine
+    from zeekml.replay.engines import choose_engine
+    from zeekml.sensors.capture.find import find_captures
+    from zeekml.settings import load_once
 
     out, sources, warnings = arguments.out, options.sources(arguments), []
     if out and (out / "evaluation.json").exists():

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from zeekml.policy.settings import Sources
+    from zeekml.settings import Sources
 
 
 def add_engine(parser: argparse.ArgumentParser, default: str) -> None:
@@ -36,6 +36,6 @@ def add_sources(parser: argparse.ArgumentParser, calibration: bool = True) -> No
 
 
 def sources(arguments: argparse.Namespace) -> "Sources":
-    from zeekml.policy.settings import Sources
+    from zeekml.settings import Sources
 
     return Sources(arguments.models, getattr(arguments, "calibration", None), arguments.allow_list)

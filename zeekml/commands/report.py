@@ -25,12 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from zeekml.capture.find import find_captures
     from zeekml.errors import ZeekMLError
-    from zeekml.policy.settings import Sources
-    from zeekml.report.gather import gather
-    from zeekml.report.page import page
-    from zeekml.report.pictures import add_pictures
+    from zeekml.output.report.gather import gather
+    from zeekml.output.report.page import page
+    from zeekml.output.report.pictures import add_pictures
+    from zeekml.sensors.capture.find import find_captures
+    from zeekml.settings import Sources
 
     if arguments.out.suffix.lower() not in (".html", ".htm"):
         raise ZeekMLError(f"--out names the report's file, which ends in .html, unlike {arguments.out}")

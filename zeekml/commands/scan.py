@@ -33,8 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     from zeekml.output.summary import summary
     from zeekml.output.terminal import printable
-    from zeekml.replay import choose_engine
-    from zeekml.scan import scan_all
+    from zeekml.replay.engines import choose_engine
+    from zeekml.replay.jobs import scan_all
 
     engine, described = choose_engine(arguments.engine)
     failed = False

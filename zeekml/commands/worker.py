@@ -26,17 +26,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from zeekml.errors import ZeekMLError
-    from zeekml.transport import worker
-    from zeekml.transport.link import Endpoint
+    from zeekml.sensors.zeek.link import Endpoint
+    from zeekml.worker import lives
 
     if not 0 <= arguments.port < 65_536:
         raise ZeekMLError(f"{arguments.port} is not a port")
     endpoint, sources = Endpoint(arguments.host, arguments.port), options.sources(arguments)
     if arguments.for_zeek:
         name = None if arguments.credentials_only else arguments.name
-        worker.run_for_zeek(arguments.for_zeek, endpoint, arguments.credentials, sources, name)
+        lives.run_for_zeek(arguments.for_zeek, endpoint, arguments.credentials, sources, name)
     elif arguments.credentials:
-        worker.run_as_service(endpoint, arguments.credentials, sources)
+        lives.run_as_service(endpoint, arguments.credentials, sources)
     else:
         raise ZeekMLError("give --credentials, the folder that ZeekML::credentials names")
     return 0

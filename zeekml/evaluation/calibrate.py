@@ -9,21 +9,21 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from zeekml.batch import FIRST_EXPORT
-from zeekml.capture.files import Capture
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation.incidents import poisson_interval
 from zeekml.evaluation.notices import Scored, session_notices
 from zeekml.evaluation.observe import observed_days
 from zeekml.parallel import each
 from zeekml.pipeline import Step
-from zeekml.policy import drift
-from zeekml.policy.calibration import Calibration
 from zeekml.policy.findings import Finding
 from zeekml.policy.incidents import Incidents
-from zeekml.policy.settings import Sources, load_once
 from zeekml.policy.windows import finding_of, is_allowed
-from zeekml.replay import replay
+from zeekml.replay.engines import replay
+from zeekml.scoring import drift
+from zeekml.scoring.calibration import Calibration
+from zeekml.sensors.batch import FIRST_EXPORT
+from zeekml.sensors.capture.files import Capture
+from zeekml.settings import Sources, load_once
 
 FLOOR = 0.5
 """No budget takes a threshold below this."""

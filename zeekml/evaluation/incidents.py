@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from zeekml.batch import SECOND, WAIT
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.evaluation.observe import Observed, observed_days
 from zeekml.features.windows import SLOW_WAIT
+from zeekml.sensors.batch import SECOND, WAIT
 from zeekml.verdicts import ABNORMAL_TRAFFIC, Incident
 
 LARGE = 500

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from zeekml.capture.find import find_captures
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import tables
+from zeekml.sensors.capture.find import find_captures
 
 BENIGN = "benign"
 CATEGORIES = (BENIGN, "malware", "scan", "dos", "bruteforce", "web", "exfil", "lateral")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from zeekml.batch import END
 from zeekml.policy.evidence import Evidence
+from zeekml.sensors.batch import END
 
 Scored = tuple[int, str, str, float]
 """A connection's time of export, originator, responder and score."""

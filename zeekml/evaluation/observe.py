@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from zeekml.batch import FIRST_EXPORT, SECOND, UDP
-from zeekml.capture.files import Capture
 from zeekml.evaluation.flow_labels import key_of, read_flow_labels
 from zeekml.evaluation.labels import BENIGN, LabelledCapture
 from zeekml.features.extract import Features
 from zeekml.pipeline import Step
-from zeekml.policy.settings import Sources, load_once
-from zeekml.replay import replay
+from zeekml.replay.engines import replay
+from zeekml.sensors.batch import FIRST_EXPORT, SECOND, UDP
+from zeekml.sensors.capture.files import Capture
+from zeekml.settings import Sources, load_once
 from zeekml.verdicts import Incident
 
 DAY = 86_400 * SECOND

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml.batch import PACKET_BUDGET, SECOND, SESSION, UDP, Batch
 from zeekml.features.flow import COLUMN, flow_features
 from zeekml.features.images import session_images
 from zeekml.features.packets import Packets, decode, is_run_start
 from zeekml.features.payload import session_bytes
+from zeekml.sensors.batch import PACKET_BUDGET, SECOND, SESSION, UDP, Batch
 
 PACKET_FIELDS = ("direction", "payload_length", "gap", "flags")
 """Direction is 1 forward, -1 backward and 0 after the last packet. The gap is in seconds."""

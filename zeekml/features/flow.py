@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.batch import SECOND, TCP
 from zeekml.features.packets import Packets, is_run_start, run_starts
-from zeekml.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
+from zeekml.sensors.batch import SECOND, TCP
+from zeekml.sensors.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
 
 NAMES = (
     "Dst Port", "Protocol", "Flow Duration", "Tot Fwd Pkts", "Tot Bwd Pkts", "TotLen Fwd Pkts",

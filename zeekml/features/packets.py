@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml import headers
-from zeekml.batch import Batch
-from zeekml.headers import ACK, SYN, Bytes
+from zeekml.sensors import headers
+from zeekml.sensors.batch import Batch
+from zeekml.sensors.headers import ACK, SYN, Bytes
 
 MAX_PREFIX = 512
 """The IP header starts within this many bytes of a frame."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from zeekml.batch import SESSION_BYTES, TCP
 from zeekml.features.packets import Packets, is_run_start
-from zeekml.headers import RST, SYN
+from zeekml.sensors.batch import SESSION_BYTES, TCP
+from zeekml.sensors.headers import RST, SYN
 
 _HALF = 1 << 31
 _GROUP_SPAN = 1 << 33

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.batch import ORIG_WINDOW, RESP_WINDOW, SECOND
 from zeekml.features.extract import Features
 from zeekml.features.flow import COLUMN, NAMES
 from zeekml.features.images import WINDOW_SIZE, WINDOW_STRIDE, mirrored
+from zeekml.sensors.batch import ORIG_WINDOW, RESP_WINDOW, SECOND
 
 SOURCE, TARGET = 0, 1
 """A window's side: its host sent the flows' first packets, or received them."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from zeekml.batch import ICMP, ICMP6, SECOND, TCP, UDP
+from zeekml.sensors.batch import ICMP, ICMP6, SECOND, TCP, UDP
 from zeekml.verdicts import ConnectionVerdict, Incident, Tally, Verdicts
 
 _ID = "ts:time uid:string id.orig_h:addr id.orig_p:port id.resp_h:addr id.resp_p:port"

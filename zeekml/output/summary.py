@@ -4,8 +4,8 @@ import datetime
 from collections import defaultdict
 from collections.abc import Iterator
 
-from zeekml.batch import SECOND
-from zeekml.replay import Outcome
+from zeekml.replay.engines import Outcome
+from zeekml.sensors.batch import SECOND
 from zeekml.verdicts import Incident
 
 MAX_HOSTS = 20

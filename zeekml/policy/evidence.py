@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from zeekml.batch import SECOND
+from zeekml.sensors.batch import SECOND
 
 ENOUGH = 3.0
 """A flagged connection weighs 1, plus the log-odds by which it passes the threshold. A host's evidence

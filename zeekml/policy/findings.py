@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml.batch import ICMP, ICMP6, SECOND
 from zeekml.features.flow import COLUMN
 from zeekml.features.windows import SOURCE, TARGET
+from zeekml.sensors.batch import ICMP, ICMP6, SECOND
 
 DOMINANT = 0.8
 """A host with this share of the abnormal flows is their one source, or their one target."""

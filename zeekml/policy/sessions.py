@@ -5,13 +5,13 @@ from typing import NamedTuple
 import communityid
 import numpy as np
 
-from zeekml.batch import ICMP, ICMP6, SESSION, TCP, UDP
 from zeekml.features.extract import Features
+from zeekml.features.protocols.service import Service, identify
 from zeekml.policy.evidence import MAX_DESTINATIONS, Case, Evidence
-from zeekml.policy.occlusion import decisive, describe
-from zeekml.policy.service import Service, identify
-from zeekml.policy.settings import Settings
 from zeekml.scoring.models import Model, Scores
+from zeekml.scoring.occlusion import decisive, describe
+from zeekml.sensors.batch import ICMP, ICMP6, SESSION, TCP, UDP
+from zeekml.settings import Settings
 from zeekml.verdicts import MALICIOUS_CONNECTION, Address, ConnectionVerdict, Incident, Tally, Time, Verdicts
 
 _COMMUNITY_ID = communityid.CommunityID()

@@ -6,12 +6,12 @@ import numpy as np
 
 from zeekml.features.flow import COLUMN
 from zeekml.features.windows import SOURCE, TARGET, Window
-from zeekml.policy.allowlist import AllowList
+from zeekml.incidents.allowlist import AllowList
 from zeekml.policy.evidence import EXAMPLES
 from zeekml.policy.findings import Finding
 from zeekml.policy.incidents import Incidents
-from zeekml.policy.settings import Settings
 from zeekml.scoring.models import Scores
+from zeekml.settings import Settings
 from zeekml.verdicts import ABNORMAL_TRAFFIC, Address, Incident, Tally, Time, Verdicts, WindowVerdict
 
 SIDES = {SOURCE: "source", TARGET: "target"}

@@ -10,13 +10,13 @@ import numpy as np
 import onnxruntime
 
 from zeekml import bundled
-from zeekml.batch import PACKET_BUDGET
 from zeekml.errors import ModelError
 from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE, WINDOW_SIZE, window_images
 from zeekml.features.windows import CONTEXT_FIELDS, Window, stack
 from zeekml.scoring.metadata import KEY, KINDS, Metadata
+from zeekml.sensors.batch import PACKET_BUDGET
 
 # Rows per run: enough to hide the cost of a call, few enough to stay in the processor's cache.
 _ROWS_PER_RUN = {"session": 64, "window": 4}

@@ -1,0 +1,237 @@
+##! Sends batches to the workers, and keeps each until its answer is in.
+
+@load ../messages
+@load ./stats
+
+module ZeekML;
+
+const batch_size = 1024;
+const batch_packets = 8192;
+const max_in_flight = 4;
+const resend_after = 10secs;
+
+# An idle worker hears the time this often, for its timers.
+const clock_interval = 1sec;
+
+# Hosts fall into slots, and each slot belongs to one worker.
+const slot_count = 256;
+
+# The clock of a replay's last batch.
+const end_of_time: count = 0x4000000000000000;
+
+type Sealed: record {
+	batch: Batch;
+	size: count;
+	began: time;
+};
+
+# What is on its way to one worker. While there is none, one lane has the empty name.
+type Lane: record {
+	worker: string;
+
+	uids: vector of string &default=vector();
+	ids: vector of conn_id &default=vector();
+	moments: vector of time &default=vector();
+	numbers: vector of count &default=vector();
+	totals: vector of count &default=vector();
+	times: vector of count &default=vector();
+	frames: vector of string &default=vector();
+	## When the oldest of those connections was added, or else the last batch was sealed.
+	began: time &default=double_to_time(0);
+
+	## Oldest first. The first ``sent`` are with the worker.
+	unanswered: vector of Sealed &default=vector();
+	sent: count &default=0;
+	progress: time &default=double_to_time(0);
+};
+
+global only_lane = Lane($worker="");
+global lanes: table[string] of Lane = {[""] = only_lane};
+
+# Empty while there is only one lane.
+global slots: vector of Lane;
+
+# Random and never shown, so that no frame holds it.
+const frame_separator = hexstr_to_bytestring(md5_hash(own_topic,
+    current_time())[:12]);
+
+global clock = 0;
+global batches_sealed = 0;
+
+# The backlog or the roster has changed.
+global outbox_changed: hook();
+
+function send(lane: Lane)
+	{
+	while ( lane$worker != ""
+	    && lane$sent < max_in_flight
+	    && lane$sent < |lane$unanswered| )
+		{
+		if ( lane$sent == 0 )
+			lane$progress = current_time();
+
+		Cluster::publish(worker_topic(lane$worker), batch,
+		    lane$unanswered[lane$sent]$batch);
+		++lane$sent;
+		}
+
+	hook outbox_changed();
+	}
+
+function size_of(b: Batch): count
+	{
+	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$times| +
+	    |b$frames|;
+	}
+
+function seal(lane: Lane)
+	{
+	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
+	    $log_all=log_all, $session_threshold=session_threshold,
+	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
+	    " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(
+	    lane$numbers), $totals=cat(lane$totals), $times=cat(lane$times),
+	    $separator=encode_base64(frame_separator), $frames=encode_base64(
+	    join_string_vec(lane$frames, frame_separator)));
+
+	lane$unanswered += Sealed($batch=b, $size=|lane$uids|, $began=lane$began);
+	backlog_bytes += size_of(b);
+
+	lane$uids = vector();
+	lane$ids = vector();
+	lane$moments = vector();
+	lane$numbers = vector();
+	lane$totals = vector();
+	lane$times = vector();
+	lane$frames = vector();
+	lane$began = current_time();
+	send(lane);
+	}
+
+# Gives idle workers what there is, and resends what has gone unanswered. Batches grow
+# by themselves while a worker is busy.
+function flush()
+	{
+	local now = current_time();
+
+	for ( worker, lane in lanes )
+		{
+		if ( worker == "" )
+			next;
+
+		if ( |lane$unanswered| == 0 )
+			{
+			if ( now - lane$began >= clock_interval
+			    || ( |lane$uids| > 0 && ! reading_traces() ) )
+				seal(lane);
+			}
+		else if ( now - lane$progress >= resend_after )
+			{
+			lane$sent = 0;
+			send(lane);
+			}
+		}
+	}
+
+# The slot's worker is the one that ranks it highest, so few slots move when workers come and go.
+function assign_slots()
+	{
+	slots = vector();
+
+	for ( _, lane in lanes )
+		only_lane = lane;
+
+	while ( |lanes| > 1 && |slots| < slot_count )
+		{
+		local best = "";
+
+		for ( worker, lane in lanes )
+			{
+			local rank = md5_hash(worker, |slots|);
+
+			if ( rank > best )
+				{
+				best = rank;
+				only_lane = lane;
+				}
+			}
+
+		slots += only_lane;
+		}
+	}
+
+event roster(names: set[string])
+	{
+	local wanted = |names| > 0 ? names : set("");
+	local known: set[string] = table_keys(lanes);
+
+	if ( ! is_sensor || wanted == known )
+		return;
+
+	local orphans: vector of Sealed;
+
+	for ( worker in known - wanted )
+		{
+		local gone = lanes[worker];
+		gone$worker = "";
+
+		if ( |gone$uids| > 0 )
+			seal(gone);
+
+		orphans += gone$unanswered;
+		delete lanes[worker];
+		}
+
+	for ( worker in wanted - known )
+		lanes[worker] = Lane($worker=worker);
+
+	assign_slots();
+	only_lane$unanswered += orphans;
+	send(only_lane);
+	}
+
+event reply(worker: string, r: Reply)
+	{
+	if ( worker !in lanes )
+		return;
+
+	local lane = lanes[worker];
+
+	# Anything else repeats an answer, or follows a lost one and will come again.
+	if ( lane$sent == 0 || lane$unanswered[0]$batch$number != r$number )
+		return;
+
+	local done = lane$unanswered[0];
+	lane$unanswered = lane$unanswered[1:];
+	--lane$sent;
+	lane$progress = current_time();
+	backlog_bytes -= size_of(done$batch);
+
+	if ( r?$scored )
+		scored += r$scored;
+	# Not written as a conditional minimum, on which Zeek 8.0's script compiler fails.
+	else if ( done$size < unanswered() )
+		shed += done$size;
+	else
+		shed += unanswered();
+
+	if ( done$size > 0 )
+		Telemetry::histogram_observe(latency_histogram, interval_to_double(
+		    lane$progress - done$began));
+
+	for ( _, connection_verdict in r$connections )
+		log_connection(connection_verdict);
+
+	for ( _, window_verdict in r$windows )
+		log_window(window_verdict);
+
+	for ( _, i in r$incidents )
+		{
+		if ( is_hub )
+			event ZeekML::incident(worker, i);
+		else
+			Cluster::publish(hub_topic, ZeekML::incident, worker, i);
+		}
+
+	send(lane);
+	}

@@ -1,0 +1,1 @@
+"""What a connection's payload says about its service and server."""

@@ -1,0 +1,1 @@
+"""From signals to incidents: the allow-list, totals, joining, severity and wording."""

@@ -1,0 +1,1 @@
+"""Runs captures through an engine and the pipeline."""

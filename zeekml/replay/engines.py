@@ -1,0 +1,93 @@
+"""Runs one capture through an engine and the pipeline."""
+
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from zeekml.errors import ZeekMLError
+from zeekml.output.logs import Logs
+from zeekml.pipeline import Pipeline, Step
+from zeekml.sensors.builtin import tracker
+from zeekml.sensors.capture.files import Capture
+from zeekml.settings import Settings
+from zeekml.verdicts import Incident, Tally
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tally: Tally
+    incidents: list[Incident]
+    allowed: Counter[str]
+    """Hits by allow-list rule."""
+    warnings: list[str]
+    whole: bool
+    """No damage kept the rest of the capture from being read."""
+
+
+def choose_engine(wanted: str) -> tuple[str, str]:
+    """ "zeek" or "builtin", and how to tell the user."""
+    if wanted not in ("auto", "zeek", "builtin"):
+        raise ZeekMLError(f"the engine is auto, zeek or builtin, not {wanted!r}")
+    if wanted == "builtin":
+        return "builtin", "builtin"
+    if wanted == "auto" and not shutil.which("zeek"):
+        return "builtin", "builtin (zeek is not on PATH)"
+    from zeekml.replay import zeek
+
+    try:
+        return "zeek", f"zeek {zeek.installed_version()}"
+    except ZeekMLError as error:
+        if wanted == "zeek":
+            raise ZeekMLError(f"{error}; --engine builtin works without it") from error
+        return "builtin", f"builtin ({error})"
+
+
+def replay(
+    capture: Capture,
+    engine: str,
+    settings: Settings,
+    out: Path | None = None,
+    observe: Callable[[Step], object] = lambda step: None,
+) -> Outcome:
+    """Logs go to the folder ``out``, if one is given. ``observe`` sees each batch's work."""
+    incidents: list[Incident] = []
+    hits_before = settings.allowlist.hits.copy()
+
+    def collect(step: Step) -> None:
+        incidents.extend(step.verdicts.incidents)
+        observe(step)
+
+    pipeline = Pipeline(settings, collect)
+    if engine == "zeek":
+        from zeekml.replay import zeek
+
+        with tempfile.TemporaryDirectory(prefix="zeekml-") as scratch:
+            zeek.replay(capture, pipeline, out or Path(scratch))
+    else:
+        logs = out and Logs(out)
+        try:
+            for batch in tracker.batches(capture, settings.log_all):
+                verdicts = pipeline.process(batch)
+                if logs:
+                    logs.write(verdicts)
+        finally:
+            if logs:
+                logs.close(pipeline.tally)
+    warnings = capture.warnings + _coverage_warnings(pipeline.tally)
+    return Outcome(pipeline.tally, incidents, settings.allowlist.hits - hits_before, warnings, not capture.damaged)
+
+
+def _coverage_warnings(tally: Tally) -> list[str]:
+    warnings = []
+    if not tally.seen:
+        warnings.append("the capture holds no IP connections")
+    if tally.payload_cut and not tally.scored:
+        warnings.append("the capture holds headers only, so no payload was scored")
+    elif tally.payload_cut:
+        warnings.append(f"no payload was scored for {tally.payload_cut:,} connections, which have headers only")
+    if tally.unreadable:
+        warnings.append(f"{tally.unreadable:,} connections have no packet with readable headers")
+    return warnings

@@ -1,0 +1,81 @@
+"""Replays a capture through ``zeek -r``, with this process as its worker."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from zeekml import bundled
+from zeekml.errors import ZeekMLError
+from zeekml.pipeline import Pipeline
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.plain import plain_pcap
+from zeekml.sensors.zeek import credentials
+from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach
+
+OLDEST = (8, 0)
+_NOT_INHERITED = ("CLUSTER_NODE", "ZEEK_DEFAULT_LOG_DIR")
+
+
+def installed_version() -> str:
+    """The version of the ``zeek`` on PATH, which must be new enough."""
+    if not shutil.which("zeek"):
+        raise ZeekMLError("zeek is not on PATH")
+    said = subprocess.run(["zeek", "--version"], capture_output=True, text=True, errors="replace")
+    found = re.search(r"version ((\d+)\.(\d+)\S*)", said.stdout + said.stderr)
+    if not found:
+        raise ZeekMLError("the zeek on PATH does not tell its version")
+    if (int(found[2]), int(found[3])) < OLDEST:
+        raise ZeekMLError(f"Zeek {found[1]} is too old; zeekml needs {OLDEST[0]}.{OLDEST[1]} or later")
+    return found[1]
+
+
+def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
+    """Zeek writes its usual logs, and ours, to ``out``."""
+    with tempfile.TemporaryDirectory(prefix="zeekml-") as folder, tempfile.TemporaryFile() as errors:
+        endpoint = Endpoint("127.0.0.1", 0).or_free_port()
+        credentials.ensure(Path(folder))
+        options = {
+            "workers": 0,
+            "listen_port": f"{endpoint.port}/tcp",
+            "credentials": folder,
+            "log_all": "T" if pipeline.settings.log_all else "F",
+            **{f"{kind}_threshold": f"{value:f}" for kind, value in pipeline.settings.overrides.items()},
+        }
+        # -D fixes the seeds, so that uids are the same in every run.
+        command = ["zeek", "-CDr", "-", str(bundled.SCRIPTS / "zeekml")]
+        command += [f"ZeekML::{name}={value}" for name, value in options.items()]
+        environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        zeek = subprocess.Popen(command, cwd=out, env=environment, stdin=subprocess.PIPE, stdout=errors, stderr=errors)
+        assert zeek.stdin
+        link: Link | None = None
+        with ThreadPoolExecutor(1) as pool:
+            feeding = pool.submit(_feed, capture, zeek.stdin)
+            try:
+                with suppress(NotAttached):
+                    link = attach(
+                        endpoint, credentials.client_context(Path(folder)), "scan", lambda: zeek.poll() is None
+                    )
+                    link.serve(pipeline)
+                zeek.wait()
+            finally:
+                zeek.kill()
+        feeding.result()
+        errors.seek(0)
+        said = errors.read().decode(errors="replace").splitlines()
+    complaints = [line.partition("zeekml: ")[2] for line in said if "zeekml: " in line]
+    failures = [line for line in said if "error" in line]
+    if zeek.returncode or link is None or link.failures or not pipeline.finished:
+        reason = (link.messages if link else []) + complaints or failures or [f"exit status {zeek.returncode}"]
+        raise ZeekMLError(f"{capture.path}: Zeek did not finish the scan: {reason[0]}")
+
+
+def _feed(capture: Capture, pipe: IO[bytes]) -> None:
+    with suppress(BrokenPipeError), pipe:
+        for piece in plain_pcap(capture):
+            pipe.write(piece)

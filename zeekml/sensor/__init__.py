@@ -1,1 +1,0 @@
-"""The two engines that turn a capture into batches: Zeek, and the built-in stand-in for it."""

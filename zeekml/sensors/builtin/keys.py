@@ -1,0 +1,107 @@
+"""Tells which connection a datagram belongs to, and which way it goes, by Zeek's rules."""
+
+import socket
+from dataclasses import dataclass
+
+import numpy as np
+
+from zeekml.sensors import headers
+from zeekml.sensors.batch import ICMP, ICMP6, TCP, UDP
+from zeekml.sensors.capture.datagrams import Datagrams
+from zeekml.sensors.headers import ACK, SYN
+
+# Bits of ``Keyed.marks``, above the eight TCP flags.
+REVERSE = 1 << 8
+"""The packet goes from the key's second endpoint to its first."""
+FLIP = 1 << 9
+"""Should the packet open a connection, its sender is the responder."""
+CARRIER = 1 << 10
+UNREADABLE = 1 << 11
+"""The transport header is impossible: the packet has a connection, but is not collected."""
+
+KEY = np.dtype([("hosts", "V16", 2), ("ports", "u2", 2), ("protocol", "u1")])
+
+SERVER_PORTS = {
+    TCP: (
+        21, 22, 25, 53, 79, 80, 81, 88, 135, 139, 143, 443, 445, 502, 563, 585, 587, 614, 631, 636, 989,
+        990, 992, 993, 995, 1080, 1883, 2811, 3128, 3389, 5222, 5223, 5269, 6666, 6667, 6668,
+        6669, 8000, 8080, 8888, 20000,
+    ),
+    UDP: (
+        53, 67, 88, 123, 137, 161, 162, 443, 514, 1812, 2123, 2152, 3389, 3544, 4789, 5060, 5072, 5353,
+        5355, 6081, 20000,
+    ),
+}  # fmt: skip
+"""Zeek's ``likely_server_ports`` under its default scripts."""
+
+_ICMP_PAIRS = {
+    ICMP: ((8, 0), (13, 14), (15, 16), (10, 9), (17, 18)),
+    ICMP6: ((128, 129), (133, 134), (135, 136), (130, 131), (139, 140), (144, 145)),
+}
+_V4_PREFIX = bytes(10) + b"\xff\xff"
+
+_IS_SERVER = np.zeros((2, 65536), bool)
+_IS_SERVER[0, SERVER_PORTS[UDP]] = _IS_SERVER[1, SERVER_PORTS[TCP]] = True
+_COUNTERPART = np.full((ICMP6 + 1, 256), -1)
+for _protocol, _pairs in _ICMP_PAIRS.items():
+    for _request, _reply in _pairs:
+        _COUNTERPART[_protocol, [_request, _reply]] = _reply, _request
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """The datagrams that belong to a connection."""
+
+    rows: np.ndarray
+    keys: np.ndarray
+    marks: np.ndarray
+    sequence: np.ndarray
+    payload_start: np.ndarray
+    payload_length: np.ndarray
+
+
+def keyed(chunk: Datagrams) -> Keyed:
+    buffer = chunk.buffer
+    ip = headers.network(buffer, chunk.start, chunk.captured_end, chunk.wire_end)
+    l4 = headers.transport(buffer, ip, chunk.captured_end)
+    tcp, udp = ip.protocol == TCP, ip.protocol == UDP
+
+    hosts = buffer.field(chunk.start + 8, "V32").view(">u4").reshape(-1, 2, 4)
+    v4 = ~ip.v6
+    hosts[v4, :, 3] = hosts[v4, 0, 1:3]
+    hosts[v4, :, :3] = 0, 0, 0xFFFF
+    ports = np.stack([l4.source_port, l4.destination_port], axis=1)
+    one_way = np.zeros_like(tcp)
+    icmp = np.flatnonzero((ip.protocol == ICMP) | (ip.protocol == ICMP6))
+    kind, code = np.divmod(buffer.u16(ip.body[icmp]), 256)
+    counterpart = _COUNTERPART[ip.protocol[icmp], kind]
+    one_way[icmp] = counterpart < 0
+    ports[icmp] = np.stack([kind, np.where(counterpart < 0, code, counterpart)], axis=1)
+
+    source_serves, destination_serves = _IS_SERVER[tcp.astype(np.intp), ports.T]
+    both_serve = tcp & (l4.flags & SYN == 0) & (ports[:, 0] < ports[:, 1])
+    flip = (tcp | udp) & source_serves & (~destination_serves | both_serve) & (l4.flags & (SYN | ACK) != SYN)
+    flip &= ~(v4 & (hosts[:, 1, 3] == 0xFFFFFFFF))
+
+    reverse = ports[:, 0] > ports[:, 1]
+    for word in range(4):
+        source, destination = hosts[:, 0, word], hosts[:, 1, word]
+        reverse = np.where(source == destination, reverse, source > destination)
+    reverse &= ~one_way
+    hosts[reverse], ports[reverse] = hosts[reverse, ::-1], ports[reverse, ::-1]
+    keys = np.empty(len(ports), KEY)
+    keys["hosts"], keys["ports"], keys["protocol"] = hosts.view("V16")[:, :, 0], ports, ip.protocol
+
+    marks = l4.flags | reverse * REVERSE | flip * FLIP
+    marks |= chunk.carrier * CARRIER | ~l4.valid * UNREADABLE
+    ip_tunnel = (chunk.carrier > 0) & ~udp
+    rows = np.flatnonzero((l4.valid | tcp & (ip.body + 20 <= chunk.captured_end)) & ~ip_tunnel)
+    payload_start = ip.body + l4.header_length
+    return Keyed(rows, keys[rows], marks[rows], l4.sequence[rows], payload_start[rows], l4.payload_length[rows])
+
+
+def address_text(packed: bytes) -> str:
+    """A key's 16-byte address as Zeek prints it."""
+    if packed.startswith(_V4_PREFIX):
+        return socket.inet_ntoa(packed[12:])
+    return socket.inet_ntop(socket.AF_INET6, packed)

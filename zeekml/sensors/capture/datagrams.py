@@ -1,0 +1,112 @@
+"""Turns frames into whole IP datagrams, those inside tunnels included."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from zeekml.errors import CaptureError
+from zeekml.sensors import headers
+from zeekml.sensors.capture import links
+from zeekml.sensors.capture.files import Capture, Frames
+from zeekml.sensors.capture.fragments import Reassembler
+from zeekml.sensors.headers import Bytes
+
+MAX_TUNNEL_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class Datagrams:
+    """The datagrams of a chunk of frames, in capture order, outer before inner."""
+
+    frames: Frames
+    fragmented: np.ndarray
+    """Per frame: it holds a fragment."""
+    buffer: Bytes
+    """The frames' buffer, followed by the reassembled datagrams."""
+    frame: np.ndarray
+    start: np.ndarray
+    captured_end: np.ndarray
+    wire_end: np.ndarray
+    carrier: np.ndarray
+    """The datagram is a tunnel, with another datagram inside."""
+
+
+def datagrams(capture: Capture) -> Iterator[Datagrams]:
+    """Read the whole capture."""
+    reassembler = Reassembler()
+    unknown: set[int] = set()
+    any_known = False
+    for frames in capture:
+        present = links.present(frames.link_type)
+        unknown |= present - links.LINK_TYPES.keys()
+        any_known |= bool(present - unknown)
+        yield _unwrap(frames, reassembler)
+    if unknown:
+        problem = f"link type {', '.join(map(str, sorted(unknown)))} is not supported"
+        if not any_known:
+            raise CaptureError(f"{capture.path}: {problem}")
+        capture.warnings.append(f"{problem}; those packets were skipped")
+
+
+def _unwrap(frames: Frames, reassembler: Reassembler) -> Datagrams:
+    buffer = frames.buffer
+    fragmented = np.zeros(len(frames.time), bool)
+    start = links.behind_link(buffer, frames.link_type, frames.start)
+    layer = np.stack([np.arange(len(start)), start, frames.captured_end, frames.wire_end, np.zeros_like(start)])
+    layers = [layer[:, :0]]
+    for _ in range(MAX_TUNNEL_DEPTH):
+        layer = layer[:, layer[1] >= 0]
+        if not layer.size:
+            break
+        frame, start, captured_end, wire_end, carrier = layer
+        ip = headers.network(buffer, start, captured_end, wire_end)
+        buffer = _with_lengths(buffer, start, ip)
+        pieces = np.flatnonzero(ip.valid & ip.fragment & (ip.end <= wire_end))
+        if len(pieces):
+            fragmented[frame[pieces]] = True
+            buffer = _reassemble(buffer, frames.time, layer, pieces, ip, reassembler)
+            ip = headers.network(buffer, start, captured_end, wire_end)
+        inner = links.inside_tunnel(buffer, ip)
+        carrier[:] = inner >= 0
+        layers.append(layer[:, ip.valid & ~ip.fragment & (ip.end <= wire_end)])
+        layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
+    table = np.concatenate(layers, axis=1)
+    if len(layers) > 2:
+        table = table[:, np.argsort(table[0], kind="stable")]
+    return Datagrams(frames, fragmented, buffer, *table)
+
+
+def _with_lengths(buffer: Bytes, start: np.ndarray, ip: headers.Network) -> Bytes:
+    """Fill in the IP lengths that segmentation offload left at zero; sensors cut frames, and would lose them."""
+    at = start + 2 + 2 * ip.v6
+    rows = np.flatnonzero(ip.valid & (buffer.u16(at) == 0))
+    if not len(rows):
+        return buffer
+    data = np.frombuffer(buffer.data, np.uint8, buffer.size).copy()
+    data[at[rows]], data[at[rows] + 1] = np.divmod(np.minimum(ip.end - start - 40 * ip.v6, 0xFFFF)[rows], 256)
+    return Bytes(data.tobytes())
+
+
+def _reassemble(
+    buffer: Bytes,
+    times: np.ndarray,
+    layer: np.ndarray,
+    pieces: np.ndarray,
+    ip: headers.Network,
+    reassembler: Reassembler,
+) -> Bytes:
+    """Append finished datagrams to the buffer, and point the rows of their last fragments at them."""
+    parts, size = [buffer.data], len(buffer.data)
+    for row in pieces.tolist():
+        frame, start, captured_end = layer[:3, row].tolist()
+        body, end = int(ip.body[row]), int(ip.end[row])
+        fragment = buffer.data[start : min(captured_end, end)]
+        whole = reassembler.add(int(times[frame]), fragment, body - start, end - start)
+        if whole is None:
+            layer[2, row] = start
+            continue
+        layer[1:4, row] = size, size + len(whole), size + max(len(whole), end - start)
+        parts.append(whole)
+        size += len(whole)
+    return Bytes(b"".join(parts))

@@ -1,0 +1,105 @@
+"""Decodes the IP and transport headers of many packets at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zeekml.sensors.batch import ICMP, ICMP6, TCP, UDP
+
+FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
+FRAGMENT = 44
+
+_AUTHENTICATION = 51
+_IS_EXTENSION = np.isin(np.arange(256), (0, 43, 60, _AUTHENTICATION))
+_MAX_EXTENSIONS = 8
+_FIXED_HEADER = np.zeros(256, np.int64)
+_FIXED_HEADER[[TCP, UDP, ICMP, ICMP6]] = 20, 8, 8, 8
+_PADDING = 64
+
+
+class Bytes:
+    """A buffer that reads big-endian fields at many offsets. Past its end, everything is zero."""
+
+    def __init__(self, data: bytes) -> None:
+        self.size = len(data)
+        self.data = data + bytes(_PADDING)
+
+    def field(self, at: np.ndarray, dtype: str) -> np.ndarray:
+        """The value of that type at each offset."""
+        return np.ndarray(self.size + 1, dtype, self.data, strides=(1,))[np.minimum(at, self.size)]
+
+    def u8(self, at: np.ndarray) -> np.ndarray:
+        return self.field(at, "u1").astype(np.int64)
+
+    def u16(self, at: np.ndarray) -> np.ndarray:
+        return self.field(at, ">u2").astype(np.int64)
+
+    def u32(self, at: np.ndarray) -> np.ndarray:
+        return self.field(at, ">u4").astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Network:
+    """IP headers. Offsets count from the start of the buffer."""
+
+    valid: np.ndarray
+    v6: np.ndarray
+    protocol: np.ndarray
+    """What follows the IP headers; ``FRAGMENT`` for an IPv6 fragment header."""
+    body: np.ndarray
+    end: np.ndarray
+    """Where the datagram would end had all of it been captured."""
+    fragment: np.ndarray
+
+
+def network(buffer: Bytes, start: np.ndarray, captured_end: np.ndarray, wire_end: np.ndarray) -> Network:
+    """Decode the IP header at each ``start``."""
+    first = buffer.u8(start)
+    v6 = first >> 4 == 6
+    header = np.where(v6, 40, (first & 15) * 4)
+    stated = buffer.u16(start + 2 + 2 * v6)
+    protocol = buffer.u8(start + 9 - 3 * v6)
+    # Segmentation offload leaves the length at zero.
+    end = np.where(stated == 0, wire_end, start + stated + 40 * v6)
+    body = start + header
+    for _ in range(_MAX_EXTENSIONS):
+        rows = np.flatnonzero(v6 & _IS_EXTENSION[protocol])
+        if not len(rows):
+            break
+        at = body[rows]
+        units = buffer.u8(at + 1)
+        body[rows] += np.where(protocol[rows] == _AUTHENTICATION, (units + 2) * 4, (units + 1) * 8)
+        protocol[rows] = buffer.u8(at)
+    fragment = np.where(v6, protocol == FRAGMENT, buffer.u16(start + 6) & 0x3FFF != 0)
+    valid = (v6 | (first >> 4 == 4)) & (header >= 20) & (body <= np.minimum(captured_end, end))
+    return Network(valid, v6, protocol, body, end, fragment)
+
+
+@dataclass(frozen=True)
+class Transport:
+    """Transport headers. Fields that a protocol lacks are zero."""
+
+    valid: np.ndarray
+    """The fixed part of the header was captured, and its length is possible."""
+    source_port: np.ndarray
+    destination_port: np.ndarray
+    flags: np.ndarray
+    sequence: np.ndarray
+    window: np.ndarray
+    header_length: np.ndarray
+    payload_length: np.ndarray
+
+
+def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport:
+    """Decode what follows each IP header. Only TCP, UDP and ICMP have payload."""
+    tcp = ip.protocol == TCP
+    fixed = _FIXED_HEADER[ip.protocol]
+    ports = buffer.u32(ip.body) * (tcp | (ip.protocol == UDP))
+    word = buffer.u32(ip.body + 12) * tcp
+    header = np.where(tcp, (word >> 28) * 4, fixed)
+    payload = (ip.end - ip.body - header) * (fixed > 0)
+    valid = ip.valid & (ip.body + fixed <= captured_end) & (header >= fixed) & (payload >= 0)
+    return Transport(
+        valid, ports >> 16, ports & 0xFFFF, word >> 16 & 0xFF, buffer.u32(ip.body + 4) * tcp, word & 0xFFFF,
+        header, payload,
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""The process that scores a running Zeek's connections."""
