@@ -21,7 +21,7 @@ from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.zeek import wire
 from zeekml.sensors.zeek.link import score
 from zeekml.sensors.zeek.request import Request
-from zeekml.settings import Sources
+from zeekml.settings import Options
 
 TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
 NFSTREAM = (
@@ -43,13 +43,13 @@ def zeek_cost(capture: Path) -> str:
 
 def messages_from_zeek(capture: Path) -> list[bytes]:
     with mock.patch.object(wire, "decode", wraps=wire.decode) as decode:
-        replay(Capture(capture), "zeek", Sources().load())
+        replay(Capture(capture), "zeek", Options().load())
     return [call.args[0] for call in decode.call_args_list if b"ZeekML::batch" in call.args[0][:1000]]
 
 
 def serve(messages: list[bytes], between: Callable[[], object] = lambda: None) -> tuple[int, float]:
     """Connections, and the CPU time from received bytes to encoded verdicts."""
-    pipeline, spent = Pipeline(Sources().load()), 0.0
+    pipeline, spent = Pipeline(Options().load()), 0.0
     for message in messages:
         began = time.thread_time()
         request = wire.decode(message)

@@ -12,7 +12,7 @@ from zeekml.output.read import read_log
 from zeekml.replay.engines import replay
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
-from zeekml.settings import Sources
+from zeekml.settings import Options
 
 CLIENT, SERVER = ("10.0.0.1", 40000), ("10.0.0.2", 80)
 
@@ -55,7 +55,7 @@ def scored(path, engine="builtin", **sources):
             assert ends not in found
             found[ends] = score, features.payload[row, : features.payload_length[row]].tobytes()
 
-    return found, replay(Capture(path), engine, Sources(**sources).load(), observe=take)
+    return found, replay(Capture(path), engine, Options(**sources).load(), observe=take)
 
 
 def ordinary_packets(seed, count, gap=1.0, client=None):

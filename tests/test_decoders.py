@@ -24,9 +24,9 @@ from zeekml.sensors.headers import ACK
 from zeekml.sensors.zeek import wire
 from zeekml.sensors.zeek.link import score
 from zeekml.sensors.zeek.request import Request
-from zeekml.settings import Sources
+from zeekml.settings import Options
 
-SETTINGS = Sources().load()
+SETTINGS = Options().load()
 SETTINGS.log_all, SETTINGS.overrides = True, {"session": 0.0}
 PACKETS = [
     *conversation(0, CLIENT, SERVER, [(0, b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"), (1, b"x" * 99)]),

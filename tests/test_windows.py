@@ -3,6 +3,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from zeekml.verdicts import ABNORMAL_TRAFFIC
 
 from tests.support import ordinary_packets
 from training.traffic import volume
@@ -16,8 +17,7 @@ from zeekml.replay.engines import replay
 from zeekml.sensors.builtin import tracker
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.headers import SYN
-from zeekml.settings import Sources
-from zeekml.verdicts import ABNORMAL_TRAFFIC
+from zeekml.settings import Options
 
 
 def probes(count, gap, source=ATTACKER):
@@ -31,7 +31,7 @@ def windows_of(tmp_path, packets):
 
 
 def incidents_of(tmp_path, packets):
-    return replay(Capture(write_pcap(tmp_path / "x.pcap", packets)), "builtin", Sources().load()).incidents
+    return replay(Capture(write_pcap(tmp_path / "x.pcap", packets)), "builtin", Options().load()).incidents
 
 
 def spans(found):
@@ -55,7 +55,7 @@ def test_verdicts_do_not_depend_on_the_size_of_batches(tmp_path, monkeypatch):
     results = []
     for size in (7, 2048):
         monkeypatch.setattr(tracker, "BATCH_SIZE", size)
-        settings = Sources().load()
+        settings = Options().load()
         settings.log_all = True
         pipeline = Pipeline(settings)
         replies = [pipeline.process(batch) for batch in tracker.batches(Capture(path), True)]
@@ -72,7 +72,7 @@ def test_many_windows_that_close_at_once_take_little_memory(tmp_path):
     packets = [
         (n / 1e5, tcp((f"10.1.{n % 600 // 250}.{n % 600 % 250}", 1024 + n), (VICTIM, 80), SYN)) for n in range(600 * 56)
     ]
-    pipeline = Pipeline(Sources().load())
+    pipeline = Pipeline(Options().load())
     *earlier, last = tracker.batches(Capture(write_pcap(tmp_path / "x.pcap", packets)))
     for batch in earlier:
         pipeline.process(batch)
@@ -96,7 +96,7 @@ def test_window_scores_ignore_addresses_source_ports_and_absolute_time(tmp_path)
         packets = [
             (start + n / 50, tcp((source, first_port + n), (target, 1 + n), SYN, n * first_port)) for n in range(300)
         ]
-        return Sources().load().models.window.score_windows(windows_of(tmp_path, packets)).score
+        return Options().load().models.window.score_windows(windows_of(tmp_path, packets)).score
 
     np.testing.assert_array_equal(scores(0, "10.0.0.1", "10.0.0.2", 40000), scores(99_999, "fd00::7", "fd00::1", 2000))
 

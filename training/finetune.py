@@ -20,6 +20,8 @@ from zeekml.scoring.models import Models, model_paths
 
 HELD_BACK = 4
 """One part in this many."""
+UNSEEN_SEED = "held back"
+"""For generated traffic that neither the default models nor the new ones have learnt from."""
 FEWEST_CONNECTIONS = 40
 PER_CAPTURE = 50_000
 
@@ -49,9 +51,9 @@ def finetune(captures: list[LabelledCapture], start: Path | None, out: Path, ste
     if sum(len(extracted.lengths) for extracted in site) < FEWEST_CONNECTIONS:
         raise ZeekMLError(f"too little traffic: fine-tuning needs {FEWEST_CONNECTIONS} connections with payload")
     with tempfile.TemporaryDirectory(prefix="zeekml-") as folder:
-        made = extract_all(generate(Path(folder)))
+        made_kept = extract_all(generate(Path(folder)))
+        made_held = extract_all(generate(Path(folder), UNSEEN_SEED, every=HELD_BACK))
     kept, held = split(site)
-    made_kept = [extracted for number, extracted in enumerate(made) if number % HELD_BACK]
 
     session_metadata, window_metadata = (
         replace(old, name=old.name.removesuffix("-site") + "-site", trained_on=old.trained_on + fingerprints(captures))
@@ -61,14 +63,14 @@ def finetune(captures: list[LabelledCapture], start: Path | None, out: Path, ste
     assert window_metadata.scaler
     composer = Composer(streams(kept + made_kept))
     window.train(
-        composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=1e-4), None, net
+        composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=1e-4), net=net
     )
     session.save(tuned, session_metadata, out / "session.onnx")
     window.save(net, composer, window_metadata, out / "window.onnx")
 
     after = Models.load(out)
     yield f"{'share flagged of held-back data':46}{'count':>8}{'before':>9}{'after':>9}"
-    for origin, corpus in (("site", held), ("generated", made[::HELD_BACK])):
+    for origin, corpus in (("site", held), ("generated", made_held)):
         for what, count, shares in _compare(corpus, (before, after)):
             yield f"{f'{origin} {what}':46}{count:>8,}" + "".join(f"{share:>9.2%}" for share in shares)
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -38,6 +39,12 @@ class Plan:
     """Compile the network and compute in bfloat16. It takes a minute or two, and pays on a GPU."""
 
 
+class Checkpoint(NamedTuple):
+    path: Path
+    key: str
+    """A digest of the data and the code. A file that was saved under another key, or plan, is not resumed."""
+
+
 def device() -> torch.device:
     return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
 
@@ -67,7 +74,7 @@ def fit(
     loss: Loss,
     plan: Plan,
     name: str,
-    checkpoint: Path | None = None,
+    checkpoint: Checkpoint | None = None,
     validation_loss: Callable[[nn.Module], float] | None = None,
 ) -> None:
     """Train the parameters that require gradients. Resumes after the last epoch that ``checkpoint`` holds."""
@@ -81,9 +88,9 @@ def fit(
     parts: dict[str, nn.Module | torch.optim.Optimizer | torch.optim.lr_scheduler.ReduceLROnPlateau]
     parts = {"model": model, "optimizer": optimizer, "plateau": plateau}
     done = 0
-    if checkpoint and checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=target)
-        if saved["plan"] == _identity(plan):
+    if checkpoint and checkpoint.path.exists():
+        saved = torch.load(checkpoint.path, map_location=target)
+        if saved["plan"] == _identity(plan, model, checkpoint):
             done = saved["epochs"]
             for key, part in parts.items():
                 part.load_state_dict(saved[key])
@@ -130,16 +137,17 @@ def fit(
                     distributed.broadcast(measured, 0)
                 plateau.step(measured.item())
             if checkpoint and rank == 0:
-                progress = {"plan": _identity(plan), "epochs": (step + 1) // plan.steps}
+                progress = {"plan": _identity(plan, model, checkpoint), "epochs": (step + 1) // plan.steps}
                 torch.save(
-                    progress | {key: part.state_dict() for key, part in parts.items()}, checkpoint.with_suffix(".part")
+                    progress | {key: part.state_dict() for key, part in parts.items()},
+                    checkpoint.path.with_suffix(".part"),
                 )
-                checkpoint.with_suffix(".part").replace(checkpoint)
+                checkpoint.path.with_suffix(".part").replace(checkpoint.path)
     model.to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
 
-def _identity(plan: Plan) -> str:
-    return repr({**vars(plan), "loaders": None})
+def _identity(plan: Plan, model: nn.Module, checkpoint: Checkpoint) -> str:
+    return repr(({**vars(plan), "loaders": None}, model, checkpoint.key))
 
 
 @torch.no_grad()

@@ -1,12 +1,5 @@
 @load ./main
 @load ./logs
 @load ./messages
-@load ./sensor/stats
-@load ./sensor/outbox
-@load ./sensor/export
-@load ./sensor/shed
-@load ./sensor/collect
-@load ./sensor/fragments
-@load ./hub/workers
-@load ./hub/launch
-@load ./sensor/replay
+@load ./sensor
+@load ./hub

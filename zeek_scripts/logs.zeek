@@ -1,4 +1,4 @@
-##! Logs and raises what the worker has decided.
+##! The logs. zeekml/output/rows.py has the same rows, and docs/logs.md explains them.
 
 @load ./main
 
@@ -7,11 +7,13 @@ module ZeekML;
 export {
 	redef enum Log::ID += {
 		LOG,
-		WINDOW_LOG
+		WINDOW_LOG,
+		INCIDENT_LOG
 	};
 
 	global log_policy: Log::PolicyHook;
 	global log_policy_window: Log::PolicyHook;
+	global log_policy_incident: Log::PolicyHook;
 
 	## A row of zeekml.log.
 	type Info: record {
@@ -29,11 +31,13 @@ export {
 		service: string &log &optional;
 		server_name: string &log &optional;
 		community_id: string &log &optional;
-		## Totals at the time of export.
+		## Totals when the row was written.
 		orig_pkts: count &log;
 		resp_pkts: count &log;
 		orig_bytes: count &log;
 		resp_bytes: count &log;
+		## The client that an X-Forwarded-For header claims.
+		forwarded_for: addr &log &optional;
 	};
 
 	## A row of zeekml_window.log.
@@ -50,6 +54,50 @@ export {
 		first_ts: time &log;
 		flows: count &log;
 		reason: string &log &optional;
+		## Set where Zeek keys connections by VLAN.
+		vlan: int &log &optional;
+		inner_vlan: int &log &optional;
+	};
+
+	## A row of zeekml_incident.log. Totals are those so far.
+	type IncidentInfo: record {
+		## The time of the latest evidence.
+		ts: time &log;
+		incident: string &log;
+		## "opened", "escalated" or "closed".
+		state: string &log;
+		## Unset for outside scanners, once there are several.
+		host: addr &log &optional;
+		## "source", or "target" for the victim of many.
+		role: string &log;
+		## "low", "medium" or "high". A low incident raises no notice.
+		severity: string &log;
+		labels: vector of string &log;
+		## Of MITRE ATT&CK.
+		techniques: vector of string &log;
+		## "inbound", "outbound", "internal" or "external".
+		direction: string &log;
+		first_ts: time &log;
+		last_ts: time &log;
+		connections: count &log;
+		peers: count &log;
+		reason: string &log;
+		uids: vector of string &log;
+		main_peers: vector of string &log;
+		main_ports: vector of string &log;
+		## The servers or victims that there is evidence about, earliest first.
+		servers: vector of string &log;
+		## The clients that X-Forwarded-For headers claim.
+		forwarded_for: vector of addr &log;
+		packets: count &log;
+		orig_bytes: count &log;
+		resp_bytes: count &log;
+		score: double &log;
+		detectors: vector of string &log;
+		vlan: int &log &optional;
+		inner_vlan: int &log &optional;
+		## The lines of an allow-list that would silence it.
+		rules: vector of string &log;
 	};
 
 	## Raised for each row of zeekml.log.
@@ -57,65 +105,10 @@ export {
 
 	## Raised for each row of zeekml_window.log.
 	global log_zeekml_window: event(rec: WindowInfo);
+
+	## Raised for each row of zeekml_incident.log.
+	global log_zeekml_incident: event(rec: IncidentInfo);
 }
-
-# These three arrive from the worker; zeekm./logs.py has their twins. Times are microseconds.
-type ConnectionVerdict: record {
-	ts: count;
-	uid: string;
-	orig_h: addr;
-	orig_p: count;
-	resp_h: addr;
-	resp_p: count;
-	ip_proto: count;
-	score: double &optional;
-	flagged: bool;
-	label: string &optional;
-	service: string &optional;
-	server_name: string &optional;
-	community_id: string &optional;
-	orig_pkts: count;
-	resp_pkts: count;
-	orig_bytes: count;
-	resp_bytes: count;
-};
-
-type WindowVerdict: record {
-	ts: count;
-	host: addr;
-	side: string;
-	score: double;
-	flagged: bool;
-	label: string &optional;
-	first_ts: count;
-	flows: count;
-	reason: string &optional;
-};
-
-type Incident: record {
-	ts: count;
-	note: string;
-	key: string;
-	src: addr &optional;
-	dst: addr &optional;
-	connections: count;
-	msg: string;
-	sub: string;
-	connection: ConnectionVerdict &optional;
-};
-
-const transports: table[count] of transport_proto = {
-	[6] = tcp,
-	[17] = udp,
-	[1] = icmp,
-	[58] = icmp
-} &default=unknown_transport;
-
-const max_incidents = 100000;
-
-# The worker that reported each open incident. A worker reports an incident once, but
-# another that shares it, or takes over, cannot know.
-global reported_by: table[string, string] of string &write_expire=1hr;
 
 event zeek_init() &priority=5
 	{
@@ -124,83 +117,7 @@ event zeek_init() &priority=5
 	Log::create_stream(WINDOW_LOG, Log::Stream($columns=WindowInfo,
 	    $ev=log_zeekml_window, $path="zeekml_window",
 	    $policy=log_policy_window));
-	}
-
-function id_of(v: ConnectionVerdict): conn_id
-	{
-	local proto = transports[v$ip_proto];
-	return conn_id($orig_h=v$orig_h, $orig_p=count_to_port(v$orig_p, proto),
-	    $resp_h=v$resp_h, $resp_p=count_to_port(v$resp_p, proto),
-	    $proto=v$ip_proto);
-	}
-
-function log_connection(v: ConnectionVerdict)
-	{
-	local info = Info($ts=from_microseconds(v$ts), $uid=v$uid, $id=id_of(v),
-	    $proto=transports[v$ip_proto], $flagged=v$flagged,
-	    $orig_pkts=v$orig_pkts, $resp_pkts=v$resp_pkts,
-	    $orig_bytes=v$orig_bytes, $resp_bytes=v$resp_bytes);
-
-	if ( v?$score )
-		info$score = v$score;
-	if ( v?$label )
-		info$label = v$label;
-	if ( v?$service )
-		info$service = v$service;
-	if ( v?$server_name )
-		info$server_name = v$server_name;
-	if ( v?$community_id )
-		info$community_id = v$community_id;
-
-	Log::write(LOG, info);
-	}
-
-function log_window(v: WindowVerdict)
-	{
-	local info = WindowInfo($ts=from_microseconds(v$ts), $host=v$host,
-	    $side=v$side, $score=v$score, $flagged=v$flagged,
-	    $first_ts=from_microseconds(v$first_ts), $flows=v$flows);
-
-	if ( v?$label )
-		info$label = v$label;
-	if ( v?$reason )
-		info$reason = v$reason;
-
-	Log::write(WINDOW_LOG, info);
-	}
-
-# Handled on the hub, so that one process sees all incidents.
-event ZeekML::incident(worker: string, i: Incident)
-	{
-	if ( [i$note, i$key] in reported_by && reported_by[i$note, i$key] != worker )
-		return;
-
-	if ( |reported_by| >= max_incidents )
-		clear_table(reported_by);
-
-	reported_by[i$note, i$key] = worker;
-
-	# Zeek's suppression runs on the time of arrival, which would make replays differ.
-	local n = Notice::Info(
-	    $note=i?$connection ? Malicious_Connection : Abnormal_Traffic,
-	    $ts=from_microseconds(i$ts), $msg=i$msg, $sub=i$sub,
-	    $n=i$connections, $identifier=i$key, $suppress_for=0secs);
-
-	if ( i?$src )
-		n$src = i$src;
-	if ( i?$dst )
-		n$dst = i$dst;
-
-	if ( i?$connection )
-		{
-		n$uid = i$connection$uid;
-		n$id = id_of(i$connection);
-@ifdef ( CommunityID::Notice::enabled )
-		if ( CommunityID::Notice::enabled )
-			n$community_id = community_id_v1(n$id, CommunityID::seed,
-			    CommunityID::do_base64);
-@endif
-		}
-
-	NOTICE(n);
+	Log::create_stream(INCIDENT_LOG, Log::Stream($columns=IncidentInfo,
+	    $ev=log_zeekml_incident, $path="zeekml_incident",
+	    $policy=log_policy_incident));
 	}

@@ -9,10 +9,12 @@ module ZeekML;
 
 export {
 	redef enum Notice::Type += {
-		## A host's connections look malicious to the session model.
+		## The payload of a host's connections looks malicious.
 		Malicious_Connection,
 		## A host's recent flows look like a scan, a flood or brute force.
 		Abnormal_Traffic,
+		## What a host does over time is suspicious.
+		Suspicious_Behavior,
 		## A worker is gone, or could not be started.
 		Worker_Down,
 		## Connections are being shed unscored.
@@ -74,7 +76,7 @@ export {
 	const max_backlog_bytes = 256 * 1024 * 1024 &redef;
 
 	## Workers must be of the same version.
-	const version = "0.1.0";
+	const version = "0.2.0";
 }
 
 # Whether this process sees packets.
@@ -88,11 +90,6 @@ const is_hub = ! Cluster::is_enabled()
 function microseconds(t: time): count
 	{
 	return double_to_count(time_to_double(t) * 1e6);
-	}
-
-function from_microseconds(t: count): time
-	{
-	return double_to_time(t / 1e6);
 	}
 
 # Tells the operator that traffic goes unscored, on the terminal and as a notice.

@@ -1,7 +1,7 @@
 """Machine-learning detection for Zeek.
 
-A connection passes through the subpackages in this order: ``capture`` and ``sensor`` (or Zeek and
-``transport``), ``features``, ``scoring``, ``policy``, ``output``.
+A connection passes through the subpackages in this order: ``sensors``, ``features``, ``detectors`` (two of which use
+``scoring``), ``incidents``, ``output``. ``pipeline`` joins them, and ``worker`` and ``replay`` drive it.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,6 +1,7 @@
 """Scans a capture into DataFrames and arrays, for notebooks. Needs the ``analysis`` extra."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,15 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from zeekml.detectors.session import SessionDetector
+from zeekml.detectors.window import WindowDetector
 from zeekml.features.flow import NAMES
 from zeekml.features.images import Scaler, session_images, window_images
 from zeekml.features.windows import Window, stack
+from zeekml.output.rows import ConnectionId, ConnectionRow, IncidentRow, NoticeRow, WindowRow, sub_keys
 from zeekml.pipeline import Step
 from zeekml.replay.engines import choose_engine, replay
-from zeekml.sensors.batch import SESSION
+from zeekml.sensors.batch import FIRST, SESSION, SESSION_BYTES
 from zeekml.sensors.capture.files import Capture
-from zeekml.settings import Sources
-from zeekml.verdicts import ConnectionVerdict, Incident, WindowVerdict
+from zeekml.settings import Options
+from zeekml.site.networks import Networks
 
 AnyPath = str | PathLike[str]
 
@@ -28,9 +32,11 @@ class Scan:
     features: pd.DataFrame
     """The 78 features, with the same index."""
     images: np.ndarray
-    """The 28 x 28 session images, in the same order."""
+    """The 28 x 28 session images, in the same order. Of a later request, if that is what was flagged."""
     windows: pd.DataFrame
     notices: pd.DataFrame
+    incidents: pd.DataFrame
+    """One row per incident, as it closed, indexed by its id."""
     _windows: list[Window]
     _scaler: Scaler
 
@@ -45,42 +51,83 @@ def scan(
     models: AnyPath | None = None,
     calibration: AnyPath | None = None,
     allow_list: AnyPath | None = None,
+    local_nets: str | Iterable[str] = (),
 ) -> Scan:
     """The arguments are those of ``zeekml scan``. Raises ``zeekml.errors.ZeekMLError`` for what the user can mend."""
-    settings = Sources(*(Path(path) if path else None for path in (models, calibration, allow_list))).load()
-    settings.log_all = True
-    connections: list[ConnectionVerdict] = []
-    window_verdicts: list[WindowVerdict] = []
-    flows, payloads, windows = [], [], []
-
-    def take(step: Step) -> None:
-        rows = step.features.batch.duties & SESSION > 0
-        flows.append(step.features.flow_table()[rows])
-        payloads.append(step.features.payload[rows])
-        connections.extend(step.verdicts.connections)
-        window_verdicts.extend(step.verdicts.windows)
-        windows.extend(step.windows)
-
-    outcome = replay(Capture(Path(capture)), choose_engine(engine)[0], settings, observe=take)
-    for warning in settings.allowlist.problems + outcome.warnings:
+    settings = Options(_path(models), _path(calibration), _path(allow_list)).load()
+    settings.networks, settings.log_all = Networks(local_nets), True
+    kept = _Kept()
+    outcome = replay(Capture(Path(capture)), choose_engine(engine)[0], settings, observe=kept.take)
+    for warning in settings.allowlist.problems + settings.doubts() + outcome.warnings:
         warnings.warn(warning, stacklevel=2)
-    verdicts = _frame(connections, ConnectionVerdict._fields).astype({"score": float, "flagged": bool}).set_index("uid")
-    notices = _frame(outcome.incidents, Incident._fields).drop(columns="key")
-    notices["uid"] = [connection and connection.uid for connection in notices.pop("connection")]
+
+    verdicts = _verdicts(kept.connections)
+    flows, payloads = kept.in_order(verdicts.index)
     assert settings.models.window.metadata.scaler
     return Scan(
-        verdicts,
-        pd.DataFrame(np.concatenate(flows), verdicts.index, list(NAMES)),
-        session_images(np.concatenate(payloads)),
-        _frame(window_verdicts, WindowVerdict._fields),
-        notices,
-        windows,
-        settings.models.window.metadata.scaler,
+        verdicts=verdicts,
+        features=pd.DataFrame(flows, verdicts.index, list(NAMES)),
+        images=session_images(payloads),
+        windows=_frame(kept.window_rows, WindowRow._fields),
+        notices=_notices(outcome.notices),
+        incidents=_frame(outcome.incidents, IncidentRow._fields).set_index("incident"),
+        _windows=kept.windows,
+        _scaler=settings.models.window.metadata.scaler,
+    )
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return Path(path) if path else None
+
+
+class _Kept:
+    def __init__(self) -> None:
+        self.connections: list[ConnectionRow] = []
+        self.window_rows: list[WindowRow] = []
+        self.windows: list[Window] = []
+        self._flows: dict[str, np.ndarray] = {}
+        self._payloads: dict[str, np.ndarray] = {}
+        self._flagged_scores: dict[str, float] = {}
+
+    def take(self, step: Step) -> None:
+        self.connections += step.verdicts.connections
+        self.window_rows += step.verdicts.windows
+        self.windows += step.of(WindowDetector).windows
+
+        features, batch, detector = step.features, step.features.batch, step.of(SessionDetector)
+        reports = np.flatnonzero(batch.has(FIRST) | batch.has(SESSION))
+        self._flows.update(zip(map(batch.uids.__getitem__, reports), features.flow_table()[reports], strict=True))
+        sessions = features.sessions
+        for report, payload, score in zip(
+            sessions.report.tolist(), sessions.payload, detector.scores.score, strict=True
+        ):
+            uid = batch.uids[report]
+            if report in detector.flagged and score > self._flagged_scores.get(uid, -1):
+                self._flagged_scores[uid], self._payloads[uid] = score, payload
+            self._payloads.setdefault(uid, payload)
+
+    def in_order(self, uids: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+        blank = np.zeros(SESSION_BYTES, np.uint8)
+        flows = np.array([self._flows[uid] for uid in uids], np.float32)
+        payloads = np.array([self._payloads.get(uid, blank) for uid in uids], np.uint8)
+        return flows.reshape(-1, len(NAMES)), payloads.reshape(-1, SESSION_BYTES)
+
+
+def _verdicts(rows: list[ConnectionRow]) -> pd.DataFrame:
+    frame = _frame(rows, ConnectionRow._fields).astype({"score": float, "flagged": bool})
+    ids = pd.DataFrame([row.id for row in rows], columns=ConnectionId._fields).drop(columns="vlan")
+    flat = pd.concat([frame[["ts", "uid"]], ids, frame.drop(columns=["ts", "uid", "id", "proto"])], axis=1)
+    return flat.sort_values("ts", kind="stable").set_index("uid")
+
+
+def _notices(rows: list[NoticeRow]) -> pd.DataFrame:
+    return _frame(
+        [(n.ts, n.kind, n.src, n.dst, n.n, n.msg, n.sub, n.uid, sub_keys(n.sub)["incident"]) for n in rows],
+        ("ts", "note", "src", "dst", "connections", "msg", "sub", "uid", "incident"),
     )
 
 
 def _frame(rows: list, fields: tuple[str, ...]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=list(fields))
-    return frame.assign(
-        **{name: pd.to_datetime(frame[name], unit="us", utc=True) for name in fields if name in ("ts", "first_ts")}
-    )
+    times = [name for name in fields if name in ("ts", "first_ts", "last_ts")]
+    return frame.assign(**{name: pd.to_datetime(frame[name], unit="us", utc=True) for name in times})

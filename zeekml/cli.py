@@ -4,17 +4,20 @@ import argparse
 import gc
 import importlib
 import io
+import logging
 import os
 import sys
 
 from zeekml import __version__
 from zeekml.errors import ZeekMLError
-from zeekml.output.terminal import printable
+from zeekml.output.terminal import log_to_standard_error
 
-COMMANDS = ("scan", "worker", "scripts-path", "report", "evaluate", "calibrate", "train", "doctor")
+COMMANDS = ("scan", "worker", "scripts-path", "report", "allow", "evaluate", "calibrate", "train", "doctor")
 _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
     ("lightgbm", "onnx", "torch"), "train"
 )
+
+logger = logging.getLogger(__name__)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -24,6 +27,7 @@ def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    log_to_standard_error()
     parser = argparse.ArgumentParser(prog="zeekml", description="Machine-learning detection for Zeek.")
     parser.add_argument("--version", action="version", version=f"zeekml {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -39,17 +43,12 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return arguments.run(arguments)
     except (ZeekMLError, OSError) as error:
-        print(printable(f"zeekml: {error}"), file=sys.stderr)
+        logger.error("%s", error)
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        print(
-            (
-                f"zeekml: this command needs {error.name}; install zeekml with its extra: pip install "
-                f"'.[{_EXTRAS[error.name]}]'"
-            ),
-            file=sys.stderr,
-        )
+        extra = _EXTRAS[error.name]
+        logger.error("this command needs %s; install zeekml with its extra: pip install '.[%s]'", error.name, extra)
     except KeyboardInterrupt:
         return 130
     return 1

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
+from zeekml.detectors import all_detectors
+from zeekml.detectors.base import Context, Detector
+from zeekml.detectors.signals import Signal
 from zeekml.features.extract import Features, extract
 from zeekml.features.flow import COLUMN
-from zeekml.features.windows import Window, Windows
-from zeekml.policy.sessions import SessionPolicy
-from zeekml.policy.windows import WindowPolicy
-from zeekml.scoring.drift import Drift
-from zeekml.scoring.models import Scores
-from zeekml.sensors.batch import END, FIRST_EXPORT, ORIG_WINDOW, SESSION, Batch
+from zeekml.incidents.joining import Incidents
+from zeekml.incidents.ledger import Ledger
+from zeekml.incidents.news import Evidence, News
+from zeekml.output.outcome import Tally
+from zeekml.output.rows import Verdicts
+from zeekml.sensors.batch import CARRIER, END, FIRST, OWN_ORIGINATOR, SESSION, Batch
 from zeekml.settings import Settings
-from zeekml.verdicts import Tally, Verdicts
+
+AnyDetector = TypeVar("AnyDetector", bound=Detector)
 
 
 @dataclass(frozen=True)
@@ -22,51 +27,69 @@ class Step:
     """All that was worked out for one batch."""
 
     features: Features
-    scored: np.ndarray
-    """The rows of ``features`` that ``session_scores`` belong to."""
-    session_scores: Scores
-    windows: list[Window]
-    window_scores: Scores
+    news: list[News]
     verdicts: Verdicts
+    pipeline: "Pipeline"
+
+    def of(self, kind: type[AnyDetector]) -> AnyDetector:
+        """A detector holds its scores for this batch until the next."""
+        return self.pipeline.detector(kind)
 
 
 class Pipeline:
-    """Holds the windows and the evidence of one stream of batches. ``settings`` may change between batches."""
+    """Holds all that is remembered of one stream of batches. ``settings`` may change between batches."""
 
     def __init__(self, settings: Settings, observe: Callable[[Step], object] = lambda step: None) -> None:
         self.settings = settings
         self.tally = Tally()
-        self.drift = Drift()
         self.finished = False
-        """A sensor's last batch has come."""
+        """The last batch has come."""
         self._observe = observe
-        self._windows = Windows()
-        self._session_policy = SessionPolicy(self.tally)
-        self._window_policy = WindowPolicy(self.tally)
+        self._context = Context(settings, self.tally, self._take, Verdicts())
+        self._evidence: list[Evidence] = []
+        self._ledger = Ledger()
+        self.kinds = all_detectors()
+        self.detectors = {name: kind(self._context) for name, kind in self.kinds.items()}
+        self.incidents = Incidents(self.kinds)
+
+    def detector(self, kind: type[AnyDetector]) -> AnyDetector:
+        found = self.detectors[kind.name]
+        assert isinstance(found, kind)
+        return found
 
     def process(self, batch: Batch) -> Verdicts:
-        settings, verdicts = self.settings, Verdicts()
+        step = self.detect(batch)
+        self.conclude(step, step.news, batch.clock)
+        return step.verdicts
+
+    def detect(self, batch: Batch) -> Step:
+        """The half that every worker does, for its share of the hosts."""
         features = extract(batch)
-        scored = features.scorable()
-        session_scores = settings.models.session.score_sessions(features.session_inputs(scored))
-        self._session_policy.judge(features, scored, session_scores, settings, verdicts)
+        self._context.verdicts, self._evidence = Verdicts(), []
+        for detector in self.detectors.values():
+            detector.observe(features)
+        activity = self._ledger.count(features, self._evidence)
+        self._count(features)
+        return Step(features, [*self._evidence, *activity], self._context.verdicts, self)
 
-        windows = self._windows.add(features)
-        window_scores = settings.models.window.score_windows(windows)
-        self._window_policy.judge(windows, window_scores, settings, verdicts)
+    def conclude(self, step: Step, news: list[News], clock: int) -> None:
+        """The half that one worker does for all. ``news`` is complete up to ``clock``."""
+        self.incidents.add(news)
+        self.incidents.advance(clock, step.verdicts)
+        self.finished = clock == END
+        self._observe(step)
 
-        self.finished = batch.clock == END
-        self.drift.add(session_scores.score)
-        self._count(features, len(scored), len(windows))
-        self._observe(Step(features, scored, session_scores, windows, window_scores, verdicts))
-        return verdicts
+    def _take(self, signal: Signal) -> bool:
+        if self.settings.allowlist.overrules(signal):
+            return False
+        self._evidence.append(Evidence.of(signal, self.settings.networks))
+        return True
 
-    def _count(self, features: Features, scored: int, windows: int) -> None:
-        duties, flow = features.batch.duties, features.flow
-        carried = flow[:, COLUMN["Pkt Len Max"]] > 0
-        self.tally.seen += int((duties & FIRST_EXPORT > 0).sum())
-        self.tally.unreadable += int(((duties & ORIG_WINDOW > 0) & (flow[:, COLUMN["Tot Fwd Pkts"]] == 0)).sum())
-        self.tally.payload_cut += int(((duties & SESSION > 0) & carried & (features.payload_length == 0)).sum())
-        self.tally.last = int(features.batch.starts.max(initial=self.tally.last))
-        self.tally.scored += scored
-        self.tally.windows += windows
+    def _count(self, features: Features) -> None:
+        batch, tally = features.batch, self.tally
+        is_new = batch.has(FIRST | OWN_ORIGINATOR)
+        had_payload = features.own.flow[:, COLUMN["Pkt Len Max"]] > 0
+        tally.seen += int(np.count_nonzero(is_new))
+        tally.unreadable += int(np.count_nonzero(is_new & ~features.is_readable & ~batch.has(CARRIER)))
+        tally.payload_cut += int(np.count_nonzero(batch.has(SESSION) & had_payload & (features.own.length == 0)))
+        tally.last = int(batch.starts.max(initial=tally.last))

@@ -10,7 +10,7 @@ import numpy as np
 from zeekml.errors import ZeekMLError
 from zeekml.features.extract import extract
 from zeekml.parallel import each
-from zeekml.sensors.batch import SESSION_BYTES, UDP, Batch
+from zeekml.sensors.batch import FIRST, SESSION_BYTES, UDP, Batch
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.capture.find import find_captures
@@ -57,18 +57,18 @@ def session_images(capture: Path, with_headers: bool = False) -> np.ndarray:
         if with_headers:
             parts.append(np.frombuffer(b"".join(_with_headers(batch)), np.uint8).reshape(-1, SESSION_BYTES))
         else:
-            features = extract(batch)
-            parts.append(features.payload[features.scorable()])
+            parts.append(extract(batch).first_sessions().payload)
     return np.concatenate(parts)
 
 
 def _with_headers(batch: Batch) -> Iterator[bytes]:
     """The paper's bytes: whole IP packets without duplicates, and UDP headers padded to 20 bytes."""
     frames = map(batch.frames.__getitem__, map(slice, batch.frame_starts.tolist(), batch.frame_ends.tolist()))
-    for count, protocol in zip(batch.packet_counts.tolist(), batch.protocols.tolist(), strict=True):
+    columns = batch.packet_counts, batch.protocols, batch.has(FIRST)
+    for count, protocol, is_first in zip(*(column.tolist() for column in columns), strict=True):
         session = b""
         for packet in dict.fromkeys([next(frames) for _ in range(count)]):
             after_udp = 8 + (40 if packet[0] >> 4 == 6 else (packet[0] & 15) * 4)
             session += packet[:after_udp] + bytes(12 * (protocol == UDP)) + packet[after_udp:]
-        if session:
+        if session and is_first:
             yield session[:SESSION_BYTES].ljust(SESSION_BYTES, b"\0")

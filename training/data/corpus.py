@@ -1,15 +1,15 @@
 """The features of many labelled captures, as the worker would compute them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from zeekml.evaluation.labels import LabelledCapture
+from zeekml.evaluation.labels import LabelledCapture, labelled_captures
 from zeekml.features.extract import extract
-from zeekml.features.flow import COLUMN
 from zeekml.features.windows import flow_rows
 from zeekml.parallel import each
-from zeekml.sensors.batch import ORIG_WINDOW
+from zeekml.sensors.batch import FIRST
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
 
@@ -22,7 +22,7 @@ class Extracted:
     flows: np.ndarray
     """Every connection that joins the windows, as a ``windows.ROW``."""
     inputs: dict[str, np.ndarray]
-    """The session model's inputs, for the connections with payload. The columns below go with them."""
+    """The session model's inputs, for the first payload of each connection. The columns below go with them."""
     lengths: np.ndarray
     hosts: np.ndarray
     ports: np.ndarray
@@ -40,6 +40,11 @@ class Extracted:
         )
 
 
+def training_captures(manifest: Path) -> list[LabelledCapture]:
+    """Those of the train split whose terms let a model learn from them."""
+    return [capture for capture in labelled_captures(manifest, "train") if capture.may_train]
+
+
 def extract_all(captures: list[LabelledCapture]) -> list[Extracted]:
     return list(each(_extract, captures, "reading captures"))
 
@@ -48,11 +53,11 @@ def _extract(capture: LabelledCapture) -> Extracted:
     flows, inputs, columns = [], [], []
     for batch in batches(Capture(capture.path)):
         features = extract(batch)
-        joins = (batch.duties & ORIG_WINDOW > 0) & (features.flow[:, COLUMN["Tot Fwd Pkts"]] > 0)
-        flows.append(flow_rows(features)[joins])
-        rows = features.scorable()
-        inputs.append(features.session_inputs(rows))
+        flows.append(flow_rows(features)[batch.has(FIRST) & features.is_readable])
+        sessions = features.first_sessions()
+        rows = sessions.report
+        inputs.append(sessions.inputs())
         hosts = np.array(batch.hosts, "S39").reshape(-1, 2)
-        columns.append((features.payload_length[rows], hosts[rows], batch.ports[rows], batch.exported[rows]))
+        columns.append((sessions.length, hosts[rows], batch.ports[rows], batch.reported[rows]))
     joined = {name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}
     return Extracted(capture, np.concatenate(flows), joined, *map(np.concatenate, zip(*columns, strict=True)))

@@ -2,17 +2,17 @@
 
 import argparse
 import json
-import zlib
 from pathlib import Path
 
-from training.data.cache import cached
-from training.data.corpus import extract_all
+from training import loop
+from training.data.cache import cached, digest, of_captures, of_code
+from training.data.corpus import extract_all, training_captures
 from training.defaults import baseline, session, validate, window
 from training.defaults.session_data import SessionSet, session_set
 from training.defaults.window_data import Composer, Stream, streams
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError
-from zeekml.evaluation.labels import fingerprints, labelled_captures
+from zeekml.evaluation.labels import fingerprints
 from zeekml.scoring.metadata import KINDS, Metadata
 
 
@@ -27,10 +27,11 @@ def _session(data: SessionSet, trained_on: tuple[str, ...], arguments: argparse.
     session.save(session.train(data), metadata, arguments.out / "session.onnx")
 
 
-def _window(pool: list[Stream], trained_on: tuple[str, ...], arguments: argparse.Namespace) -> None:
+def _window(pool: list[Stream], data_key: str, trained_on: tuple[str, ...], arguments: argparse.Namespace) -> None:
     composer = Composer(pool)
     scaler = window.fit_scaler(composer)
-    net = window.train(composer, scaler, window.PLAN, arguments.work / "window.pt")
+    checkpoint = loop.Checkpoint(arguments.work / "window.pt", digest(data_key, of_code(window.train)))
+    net = window.train(composer, scaler, window.PLAN, checkpoint)
     metadata = Metadata("window", "window-set-1", window.THRESHOLD, scaler=scaler, trained_on=trained_on)
     window.save(net, composer, metadata, arguments.out / "window.onnx")
     if arguments.card:
@@ -53,18 +54,19 @@ def main() -> None:
         "--card", action="store_true", help="also work out the model cards' other cross-validated figures"
     )
     arguments = parser.parse_args()
-    captures = labelled_captures(arguments.manifest, "train")
+    captures = training_captures(arguments.manifest)
     trained_on = fingerprints(captures)
 
     def prepare() -> tuple[SessionSet, list[Stream]]:
         corpus = extract_all(captures + generate(arguments.work / "generated"))
         return session_set(corpus), streams(corpus)
 
-    data, pool = cached(arguments.work / f"prepared-{zlib.crc32(''.join(trained_on).encode()):x}.gz", prepare)
+    data_key = digest(of_captures(captures), of_code(extract_all, generate, session_set, streams))
+    data, pool = cached(arguments.work, "prepared", data_key, prepare)
     if arguments.only != "window":
         _session(data, trained_on, arguments)
     if arguments.only != "session":
-        _window(pool, trained_on, arguments)
+        _window(pool, data_key, trained_on, arguments)
 
 
 if __name__ == "__main__":

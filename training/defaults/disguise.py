@@ -6,8 +6,8 @@ from random import Random
 import numpy as np
 
 from training.traffic import messages, text
-from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.protocols.service import identify
+from zeekml.features.sessions import PACKET_FIELDS
 from zeekml.sensors.batch import SESSION_BYTES, TCP
 
 _AGENT = re.compile(rb"(?<=\nUser-Agent: )Mozilla/[45]\.0 \([^\r\n]*")

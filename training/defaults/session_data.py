@@ -38,6 +38,7 @@ class SessionSet:
     housekeeping: np.ndarray
     """Part of an attack capture, but taken as ordinary in training."""
     service: np.ndarray
+    server: np.ndarray
     capture: np.ndarray
     group: np.ndarray
     hosts: np.ndarray
@@ -107,11 +108,12 @@ def session_set(corpus: list[Extracted], per_capture: int = MAX_PER_CAPTURE) -> 
 def _rows(number: int, extracted: Extracted, limit: int) -> tuple[np.ndarray, ...]:
     capture, inputs = extracted.capture, extracted.inputs
     rows = np.sort(np.random.default_rng(number).permutation(len(extracted.lengths))[:limit])
-    services, housekeeping = [], []
+    services, servers, housekeeping = [], [], []
     for row in rows.tolist():
         protocol, ports = int(inputs["flow"][row, COLUMN["Protocol"]]), tuple(extracted.ports[row].tolist())
         service = identify(inputs["image"][row].tobytes()[: extracted.lengths[row]], protocol, ports)
         services.append(service.name or str(protocol))
+        servers.append(service.server_name())
         disguised_as_ordinary = capture.pure and service.name == "http"
         housekeeping.append(
             ports[1] in _HOUSEKEEPING_PORTS
@@ -121,8 +123,9 @@ def _rows(number: int, extracted: Extracted, limit: int) -> tuple[np.ndarray, ..
     return (
         inputs["image"][rows], inputs["packets"][rows], inputs["flow"][rows], extracted.lengths[rows],
         np.full(len(rows), capture.category), np.full(len(rows), capture.pure),
-        np.array(housekeeping) & (capture.category != BENIGN), np.array(services), np.full(len(rows), number),
-        np.full(len(rows), capture.group), extracted.hosts[rows], extracted.exported[rows],
+        np.array(housekeeping) & (capture.category != BENIGN), np.array(services), np.array(servers, object),
+        np.full(len(rows), number), np.full(len(rows), capture.group),
+        extracted.hosts[rows], extracted.exported[rows],
     )  # fmt: skip
 
 

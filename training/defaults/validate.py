@@ -12,12 +12,17 @@ from training.defaults import window
 from training.defaults.session_data import FOLDS, SessionSet, folds
 from training.defaults.window_data import Composer, Stream, windows_of
 from training.traffic.corpus import SCENES
+from zeekml.detectors.session import SessionDetector
+from zeekml.detectors.signals import Signal
 from zeekml.evaluation.labels import BENIGN
-from zeekml.evaluation.notices import session_notices, threshold_for
+from zeekml.evaluation.notices import count_notices, threshold_for
 from zeekml.features.images import Scaler
 from zeekml.features.windows import Stacked, stack
+from zeekml.incidents.news import Evidence
+from zeekml.site.networks import Networks
 
 FALSE_NOTICES_PER_10K = 2
+_PRIVATE = Networks()
 Figures = dict[str, float]
 
 
@@ -52,12 +57,28 @@ class SessionResults:
         false: dict[str, float] = defaultdict(float)
         noticed = 0
         for rows in np.split(flagged, np.flatnonzero(np.diff(data.capture[flagged])) + 1):
-            columns = data.exported[rows], *data.hosts[rows].T, self.scores[rows]
-            if count := session_notices(zip(*(column.tolist() for column in columns), strict=True), threshold):
+            if count := count_notices(map(self._evidence, rows.tolist()), {"session": threshold}):
                 false[data.group[rows[0]]] += 1e4 * count * weights[rows[0]] / weights.sum()
                 noticed += data.category[rows[0]] != BENIGN
         attacks = len(np.unique(data.capture[(data.category != BENIGN) & ~data.generated]))
         return float(sum(false.values())), float(sum(sorted(false.values())[:-1])), float(noticed / attacks)
+
+    def _evidence(self, row: int) -> Evidence:
+        data, time = self.data, int(self.data.exported[row])
+        host, peer = (address.decode() for address in data.hosts[row])
+        signal = Signal(
+            time=time,
+            label="malware",
+            host=host,
+            peer=peer,
+            server=data.server[row],
+            strength=0,
+            score=float(self.scores[row]),
+            first_ts=time,
+            ts=time,
+            facts={"service": str(data.service[row])},
+        )
+        return Evidence.of(SessionDetector.signed(signal, ""), _PRIVATE)
 
     def threshold(self) -> float:
         """The lowest that keeps to the budget of false notices without the worst group.
@@ -88,7 +109,7 @@ def window_figures(pool: list[Stream], scaler: Scaler, plan: loop.Plan, threshol
     fold_of |= {group: number % FOLDS for number, group in enumerate(attack_groups)} | {SCENES: -1}
     flagged: dict[str, list[bool]] = {}
     for fold in range(FOLDS):
-        net = window.train(Composer([stream for stream in pool if fold_of[stream.group] != fold]), scaler, plan, None)
+        net = window.train(Composer([stream for stream in pool if fold_of[stream.group] != fold]), scaler, plan)
         held = [stream for stream in pool if fold_of[stream.group] == fold]
         composed = Composer(held).draw(np.random.default_rng(fold), 1000)
         cut = [(stream.category, part) for stream in held for part in windows_of(stream)]

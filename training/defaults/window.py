@@ -39,7 +39,11 @@ def inputs(windows: Stacked, scaler: Scaler) -> dict[str, np.ndarray]:
 
 
 def train(
-    composer: Composer, scaler: Scaler, plan: loop.Plan, checkpoint: Path | None, net: FlowSetNet | None = None
+    composer: Composer,
+    scaler: Scaler,
+    plan: loop.Plan,
+    checkpoint: loop.Checkpoint | None = None,
+    net: FlowSetNet | None = None,
 ) -> FlowSetNet:
     def draw(rng: np.random.Generator, size: int) -> loop.Arrays:
         composed = composer.draw(rng, size)

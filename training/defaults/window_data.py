@@ -10,9 +10,9 @@ from training.traffic import volume
 from training.traffic.corpus import SCENES, SESSIONS
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.features.flow import COLUMN
-from zeekml.features.images import WINDOW_SIZE, WINDOW_STRIDE, mirrored
-from zeekml.features.windows import SLOW_FLOWS, SOURCE, TARGET, Stacked, Window, stack
-from zeekml.sensors.batch import SECOND
+from zeekml.features.images import WINDOW_SIZE, mirrored
+from zeekml.features.windows import ROW, SLOW_FLOWS, SOURCE, TARGET, Stacked, Window, Windows, stack
+from zeekml.sensors.batch import END, SECOND, WAIT
 
 _FEWEST_ABNORMAL = 20
 _SWEEP_FLOWS = 400
@@ -46,8 +46,10 @@ def streams(corpus: list[Extracted]) -> list[Stream]:
 
 
 def windows_of(stream: Stream) -> list[Window]:
-    starts = range(0, len(stream.rows) - SLOW_FLOWS + 1, WINDOW_STRIDE)
-    return [Window.of(stream.side, stream.rows[start : start + WINDOW_SIZE]) for start in starts]
+    """Cut by the worker's own code, with each flow reported as long after its start as a sensor waits."""
+    rows = stream.rows.view(f"V{ROW.itemsize}").tolist()
+    reported = (np.maximum.accumulate(stream.rows["start"]) + WAIT).tolist()
+    return Windows().slide(((row, now, stream.side, "") for row, now in zip(rows, reported, strict=True)), END)
 
 
 def _category(extracted: Extracted, host: str, side: int, rows: np.ndarray) -> str | None:

@@ -8,9 +8,9 @@ import onnx
 from onnx import numpy_helper
 
 from training.loop import Arrays
-from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE
+from zeekml.features.sessions import PACKET_FIELDS
 from zeekml.scoring.models import runtime
 from zeekml.sensors.batch import PACKET_BUDGET
 

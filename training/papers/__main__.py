@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from training import loop
+from training.data.cache import digest, of_captures, of_code, of_files
+from training.data.corpus import training_captures
 from training.nets.im_mobilenet import COMPONENTS
 from training.papers import results, session, session_sets, window, window_sets
 from training.papers.augment import with_rare_classes_augmented
@@ -88,7 +90,16 @@ def _plan(arguments: argparse.Namespace, steps: int, schedule: str) -> loop.Plan
 
 
 def _trained_on(arguments: argparse.Namespace) -> tuple[str, ...]:
-    return fingerprints(labelled_captures(arguments.captures, "train")) if arguments.captures else ()
+    return fingerprints(training_captures(arguments.captures)) if arguments.captures else ()
+
+
+def _key(arguments: argparse.Namespace) -> str:
+    code = of_code(_key)
+    if arguments.captures:
+        return digest(code, of_captures(labelled_captures(arguments.captures)))
+    named = getattr(arguments, "tables", None) or [arguments.data]
+    files = [file for path in named for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return digest(code, files, of_files(file for file in files if file.is_file()))
 
 
 def _window(arguments: argparse.Namespace) -> None:
@@ -101,9 +112,9 @@ def _window(arguments: argparse.Namespace) -> None:
         sets = window_sets.from_tables(arguments.tables, out, arguments.max_rows)
     experiment = window.Experiment(
         sets, _plan(arguments, arguments.steps, "constant"), out, arguments.test_windows, arguments.log_scale,
-        arguments.noise, arguments.imagenet, not arguments.from_scratch, _trained_on(arguments),
+        arguments.noise, arguments.imagenet, not arguments.from_scratch, _trained_on(arguments), _key(arguments),
     )  # fmt: skip
-    results.run_all(experiment.entries(arguments.components), arguments.only, out)
+    results.run_all(experiment.entries(arguments.components), arguments.only, out, experiment.key)
 
 
 def _session(arguments: argparse.Namespace) -> None:
@@ -125,8 +136,9 @@ def _session(arguments: argparse.Namespace) -> None:
         arguments.embedding,
         arguments.scramble,
         _trained_on(arguments),
+        _key(arguments),
     )
-    results.run_all(experiment.entries(), arguments.only, arguments.out)
+    results.run_all(experiment.entries(), arguments.only, arguments.out, experiment.key)
 
 
 def _claim(arguments: argparse.Namespace) -> None:

@@ -77,10 +77,10 @@ def forest(name: str, train: np.ndarray, labels: np.ndarray, test: np.ndarray, t
     return result | {"time (us)": microseconds_per_sample(lambda: model.predict_proba(test[:256]), len(test[:256]))}
 
 
-def run_all(entries: dict[str, Callable[[], Result]], only: list[str] | None, out: Path) -> None:
-    """Run what ``out`` has no result for yet, then print a table of all that it has."""
+def run_all(entries: dict[str, Callable[[], Result]], only: list[str] | None, out: Path, key: str) -> None:
+    """Run what ``out`` has no result for yet, then print a table. ``key`` is a digest of the data and the code."""
     out.mkdir(parents=True, exist_ok=True)
-    files = {name: out / f"{name}.json" for name in entries}
+    files = {name: out / f"{name}-{key}.json" for name in entries}
     if unknown := set(only or ()) - entries.keys():
         raise SystemExit(f"no model named {', '.join(unknown)}; there are {', '.join(entries)}")
     for name in [name for name in only or entries if not files[name].exists()]:

@@ -62,6 +62,8 @@ class Experiment:
     embedding: bool
     scramble: bool
     trained_on: tuple[str, ...]
+    key: str
+    """A digest of the data and the code."""
 
     def entries(self) -> dict[str, Callable[[], Result]]:
         classes = len(self.classes)
@@ -96,7 +98,7 @@ class Experiment:
             lambda net, batch: functional.cross_entropy(net(batch["x"]), batch["y"]),
             self.plan,
             name,
-            self.out / f"{name}.pt",
+            loop.Checkpoint(self.out / f"{name}.pt", self.key),
         )
         probabilities = loop.predict(
             net, lambda net, batch: net(batch["x"]).softmax(1), lambda rows: {"x": test[rows]}, len(test)

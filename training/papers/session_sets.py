@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from training.data import class_folders
-from training.data.cache import cached
-from training.data.corpus import extract_all
+from training.data.cache import cached, digest, of_captures, of_code
+from training.data.corpus import extract_all, training_captures
 from training.defaults.session_data import folds, session_set
-from zeekml.evaluation.labels import BENIGN, labelled_captures
+from zeekml.evaluation.labels import BENIGN
 from zeekml.features.images import session_images
 
 Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -22,8 +22,10 @@ def from_classes(source: Path, fine: bool, with_headers: bool) -> Labelled:
 def from_captures(manifest: Path, out: Path) -> Labelled:
     """The train split, weighted as for the default model. A quarter of its groups is held out."""
 
+    captures = training_captures(manifest)
+
     def prepare() -> Labelled:
-        data = session_set(extract_all(labelled_captures(manifest, "train")))
+        data = session_set(extract_all(captures))
         data = data.take(np.flatnonzero(data.pure | (data.service == "http") | ~data.attack))
         held = folds(data) == 0
         kept = np.flatnonzero(~held)
@@ -31,4 +33,4 @@ def from_captures(manifest: Path, out: Path) -> Labelled:
         rows = np.concatenate([np.sort(drawn), np.flatnonzero(held)])
         return data.image[rows], np.where(data.attack, data.category, BENIGN)[rows], held[rows]
 
-    return cached(out / "sessions.gz", prepare)
+    return cached(out, "sessions", digest(of_captures(captures), of_code(from_captures)), prepare)

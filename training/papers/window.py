@@ -60,6 +60,8 @@ class Experiment:
     imagenet: Path | None
     pretrained: bool
     trained_on: tuple[str, ...]
+    key: str
+    """A digest of the data and the code."""
 
     def entries(self, components: list[str]) -> dict[str, Callable[[], Result]]:
         features = len(self._scaler.low)
@@ -128,7 +130,7 @@ class Experiment:
             score = self._predict(net, view, held)[:, 1]
             return float(-np.log(np.where(truth, score, 1 - score) + 1e-4).mean())
 
-        loop.fit(net, draw, _loss, plan, name, self.out / f"{name}.pt", validation_loss)
+        loop.fit(net, draw, _loss, plan, name, loop.Checkpoint(self.out / f"{name}.pt", self.key), validation_loss)
 
     def _predict(self, net: nn.Module, view: Callable[[np.ndarray], np.ndarray], windows: np.ndarray) -> np.ndarray:
         return loop.predict(net, _probabilities, lambda rows: {"x": view(windows[rows])}, len(windows), 32)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from training.data.cache import cached
-from training.data.corpus import extract_all
+from training.data.cache import cached, digest, of_captures, of_code, of_files
+from training.data.corpus import extract_all, training_captures
 from training.data.flow_tables import read_table
 from training.defaults.window_data import Composer, Stream, streams
 from training.traffic.corpus import SCENES, generate
@@ -32,9 +32,10 @@ class WindowSets:
 def from_captures(manifest: Path, out: Path) -> WindowSets:
     """Train on the train split and generated traffic, validate on a fifth of its groups, and test on the test split."""
 
+    splits = training_captures(manifest), labelled_captures(manifest, "test")
+
     def prepare() -> list[list[Stream]]:
-        train = labelled_captures(manifest, "train") + generate(out / "generated")
-        return [streams(extract_all(captures)) for captures in (train, labelled_captures(manifest, "test"))]
+        return [streams(extract_all(captures)) for captures in (splits[0] + generate(out / "generated"), splits[1])]
 
     def draw_from(pool: list[Stream]) -> DrawWindows:
         composer = Composer(pool, mix=False)
@@ -45,7 +46,7 @@ def from_captures(manifest: Path, out: Path) -> WindowSets:
 
         return draw
 
-    train, test = cached(out / "streams.gz", prepare)
+    train, test = cached(out, "streams", digest(*map(of_captures, splits), of_code(from_captures)), prepare)
     # This network sees no times and no hosts, so to it a dead service or a stream of logs is a flood.
     train = [
         s
@@ -64,7 +65,8 @@ def from_captures(manifest: Path, out: Path) -> WindowSets:
 
 def from_tables(paths: list[Path], out: Path, max_rows: int) -> WindowSets:
     """Each label's flows, without duplicates and in time order, are split 60:10:30. A window has one label."""
-    by_label = cached(out / "tables.gz", lambda: _read(paths, out, max_rows))
+    key = digest(of_files(paths), max_rows, of_code(from_tables))
+    by_label = cached(out, "tables", key, lambda: _read(paths, out, max_rows))
     if BENIGN not in by_label or len(by_label) < 2:
         raise ZeekMLError("the tables must hold benign flows and attacks")
 

@@ -58,6 +58,8 @@ function fail(why: string)
 		alarm(Worker_Down, why, "");
 
 	absence_known = T;
+	stop_awaiting_one();
+	announce();
 
 	if ( reading_traces() )
 		hook launch_failed();
@@ -173,6 +175,9 @@ hook worker_lost(name: string)
 # Not in zeek_init itself, where a failure to listen would end Zeek.
 event open_hub()
 	{
+	if ( reading_traces() )
+		awaited = workers;
+
 	if ( workers == 0 && ( listen_port == 0/tcp || credentials == "" ) )
 		fail("with ZeekML::workers at 0, set ZeekML::listen_port and ZeekML::credentials.");
 	else if ( workers > 0 || file_size(credentials + "/certificate.pem") <= 0 )

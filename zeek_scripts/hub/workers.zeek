@@ -1,6 +1,7 @@
 ##! On the hub: knows which workers are there, and tells the sensors.
 
-@load ../sensor/collect
+@load ../sensor/stats
+@load ./incidents
 
 module ZeekML;
 
@@ -11,7 +12,16 @@ const max_workers = 256;
 global attached: table[string] of string;
 
 # When each working worker was last heard from.
-global heard: table[string] of time;
+global heard: table[string] of time &ordered;
+
+# Hosts are shared out by seat, which is the lowest number that was free.
+global seats: table[string] of count;
+
+# The worker that makes the incidents, or that last did.
+global lead = "";
+
+# A replay begins once its workers have all attached, or failed to, so that no host changes worker.
+global awaited = 0;
 
 global worker_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(
     Telemetry::MetricOpts($prefix="zeekml", $name="workers", $unit="",
@@ -32,15 +42,53 @@ global worker_lost: hook(name: string);
 global absence_known = F;
 global started = current_time();
 
+function seat_worker(name: string)
+	{
+	local taken: set[count];
+	local seat = 0;
+
+	for ( _, number in seats )
+		add taken[number];
+
+	while ( seat in taken )
+		++seat;
+
+	seats[name] = seat;
+	}
+
 function announce()
 	{
-	local names: set[string] = table_keys(heard);
-	Telemetry::gauge_set(worker_gauge, |names|);
+	Telemetry::gauge_set(worker_gauge, |heard|);
+
+	if ( awaited > 0 )
+		return;
+
+	for ( name in heard )
+		if ( lead !in heard )
+			{
+			lead = name;
+			Cluster::publish(worker_topic(lead), take_over, saved_incidents());
+			}
 
 	if ( is_sensor )
-		event roster(names);
+		event roster(copy(seats), lead in heard ? lead : "");
 	else
-		Cluster::publish(roster_topic, roster, names);
+		Cluster::publish(roster_topic, roster, seats, lead in heard ? lead : "");
+	}
+
+function stop_awaiting_one()
+	{
+	if ( awaited > 0 )
+		--awaited;
+	}
+
+function is_attached(name: string): bool
+	{
+	for ( _, attached_name in attached )
+		if ( attached_name == name )
+			return T;
+
+	return F;
 	}
 
 function drop_worker(name: string, why: string)
@@ -49,6 +97,7 @@ function drop_worker(name: string, why: string)
 		return;
 
 	delete heard[name];
+	delete seats[name];
 	announce();
 	absence_known = T;
 	alarm(Worker_Down, fmt("worker %s %s; %s", name, why, |heard| > 0 ?
@@ -72,13 +121,22 @@ event status(s: Status)
 		Telemetry::gauge_set(drift_gauge, s$drift);
 
 	if ( s$worker !in heard )
+		{
+		# A worker's last status can arrive after word of its loss.
+		if ( ! is_attached(s$worker) )
+			return;
+
 		Cluster::publish(worker_topic(s$worker), welcome, version);
 
-	if ( s$version == version && ( s$worker in heard || |heard| < max_workers ) )
-		{
-		heard[s$worker] = current_time();
-		announce();
+		if ( s$version != version || |heard| >= max_workers )
+			return;
+
+		seat_worker(s$worker);
+		stop_awaiting_one();
 		}
+
+	heard[s$worker] = current_time();
+	announce();
 	}
 
 event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo,

@@ -1,11 +1,11 @@
 ##! Collects the first packets of each connection, for as long as ``wait``.
 ##!
-##! A connection that has had no payload by then is exported for the windows, and waits
-##! once more if payload comes. zeekml/sensor/builtin.py does the same without Zeek. These
+##! A connection that has had no payload by then is reported for the windows, and waits
+##! once more if payload comes. zeekml/sensors/builtin does the same without Zeek. These
 ##! handlers run per connection and per packet, and each operator in them costs Zeek about
 ##! a thousandth of its time.
 
-@load ./export
+@load ./follow
 @load ./shed
 
 module ZeekML;
@@ -16,12 +16,6 @@ export {
 	## ``ConnThreshold::generic_packet_thresholds`` to this.
 	global first_packets: function(n: count): set[count];
 }
-
-const session_bytes = 784;
-
-# Room for the headers of a frame, outside and inside a tunnel.
-const frame_head = 144;
-const tunnel_head = 256;
 
 function first_packets(n: count): set[count]
 	{
@@ -46,20 +40,48 @@ event new_connection(c: connection) &priority=-5
 	if ( hook should_export(c)
 	    && ( ++exported <= shed_from || ! shed_now(c$id) ) )
 		{
-		c$zeekml = Collected($due=network_time() + wait);
-		waiting += c;
+		c$zeekml = Report($due=network_time() + wait);
+		first_packets_due += c;
 		}
 	}
 
-# For a packet that comes after the wait of a connection without payload.
-function after_the_wait(c: connection)
+# For a packet that comes after the wait. Returns whether it is still one of the first.
+function after_the_wait(c: connection): bool
 	{
-	# The wait ends on time, not at the next tick, so that scores do not depend on the ticks.
-	if ( c$zeekml$due != not_waiting )
-		export_due();
+	catch_up(c);
 
-	if ( c?$zeekml && c$orig$size + c$resp$size > 0 )
-		wait_again(c);
+	if ( ! c?$zeekml )
+		return F;
+
+	if ( c$zeekml?$complete )
+		{
+		if ( ! c?$zeekml_later || ! c$zeekml_later$armed )
+			look(c);
+
+		return F;
+		}
+
+	follow(c);
+
+	if ( c$orig$size + c$resp$size > 0 )
+		{
+		c$zeekml$due = network_time() + wait;
+		first_packets_due += c;
+		}
+
+	return T;
+	}
+
+# Zeek raises no more events for packets by itself.
+function use_up_budget(c: connection)
+	{
+	if ( c$zeekml$due == not_waiting )
+		{
+		c$zeekml$complete = T;
+		wake_at(c, network_time() + 1usec);
+		}
+	else if ( ! c?$zeekml_later || ! c$zeekml_later$armed )
+		wake_at(c, c$zeekml$due);
 	}
 
 event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
@@ -67,33 +89,33 @@ event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
 	if ( ! c?$zeekml )
 		return;
 
-	local s = c$zeekml;
-	local packet = get_current_packet();
+	local report = c$zeekml;
 
-	if ( s$empty )
+	if ( network_time() >= report$due && ! after_the_wait(c) )
+		return;
+
+	if ( threshold >= packet_budget )
 		{
-		if ( threshold > 1 && network_time() >= s$due )
-			after_the_wait(c);
+		# Other scripts' thresholds may bring more.
+		if ( threshold > packet_budget )
+			return;
 
-		s$empty = c$orig$size == c$resp$size && c$orig$size == 0;
+		use_up_budget(c);
 		}
 
-	s$times += packet$ts_sec * 1000000 + packet$ts_usec;
+	local packet = get_current_packet();
+	local before = report$size;
+
+	report$size = c$orig$size + c$resp$size;
+	report$times += packet$ts_sec * 1000000 + packet$ts_usec;
 
 	if ( packet$len <= frame_head )
-		{
-		s$frames += packet$data;
-		return;
-		}
-
-	local before = s$size;
-	s$size = c$orig$size + c$resp$size;
-
+		report$frames += packet$data;
 	# A packet that did not add its payload to the size may fill a hole at the start.
-	if ( before + packet$len > s$size + tunnel_head || before == s$size )
-		s$frames += packet$data[: tunnel_head + session_bytes];
+	else if ( before + packet$len > report$size + tunnel_head || before == report$size )
+		report$frames += packet$data[: tunnel_head + session_bytes];
 	else if ( before < session_bytes )
-		s$frames += packet$data[: tunnel_head + session_bytes - before];
+		report$frames += packet$data[: tunnel_head + session_bytes - before];
 	else
-		s$frames += packet$data[: c?$tunnel ? tunnel_head : frame_head];
+		report$frames += packet$data[: c?$tunnel ? tunnel_head : frame_head];
 	}

@@ -1,57 +1,18 @@
-##! Moves connections whose wait is over into the outbox, sharing them among the workers
-##! by host.
+##! Moves reports that are due into the outbox, sharing them among the workers by host.
 
 @load base/frameworks/tunnels
 @load ./outbox
+@load ./state
 
 module ZeekML;
 
-# What the worker is to do with a connection, as in zeekml/batch.py.
-const SESSION = 1;
-const ORIG_WINDOW = 2;
-const RESP_WINDOW = 4;
-const FIRST_EXPORT = 8;
-
-const not_waiting = double_to_time(0);
-
-# The connections appended between two checks of a batch's size.
+# The reports appended between two checks of a batch's size.
 const step = 256;
 
-type Collected: record {
-	due: time;
-	frames: vector of string &default=vector();
-	## In microseconds.
-	times: vector of count &default=vector();
-	## There has been no payload, and the connection's row is not due either.
-	empty: bool &default=T;
-	## Payload bytes by Zeek's count, at the last large packet.
-	size: count &default=0;
-	duties: count &default=ORIG_WINDOW + RESP_WINDOW + FIRST_EXPORT;
-};
+const all_marks = 0xff;
 
-redef record connection += {
-	## Gone once the connection's payload has been exported.
-	zeekml: Collected &optional;
-};
-
-# How many of a connection's first packets are collected.
-global packet_budget = 0;
-
-# In the order of their ``due``.
-global waiting: vector of connection;
-
-# Under ``log_all``: open connections that were exported without payload, and so have no row yet.
-global rowless: table[string] of connection &ordered;
-
-function wait_again(c: connection)
-	{
-	c$zeekml$due = network_time() + wait;
-	waiting += c;
-	}
-
-# Appends those of the connections' duties that are in ``mask``. With SESSION in the mask,
-# this is their export; without, it is a copy for another worker.
-function append(lane: Lane, connections: vector of connection, mask: count)
+# Appends the reports with those of their marks that are in ``mask``.
+function append(lane: Lane, connections: vector of connection, later: bool, mask: count)
 	{
 	if ( |lane$uids| == 0 )
 		lane$began = current_time();
@@ -60,67 +21,55 @@ function append(lane: Lane, connections: vector of connection, mask: count)
 	local ids = lane$ids;
 	local moments = lane$moments;
 	local numbers = lane$numbers;
+	local totals = lane$totals;
 	local times = lane$times;
 	local frames = lane$frames;
-	local is_export = ( mask & SESSION ) > 0;
+
+	# The responder's worker needs first packets for its windows, but no later ones.
+	local with_packets = ! later || ( mask & OWN_ORIGINATOR ) > 0;
 
 	for ( _, c in connections )
 		{
-		local s = c$zeekml;
+		local report = later ? c$zeekml_later$report : c$zeekml;
 
-		if ( |s$times| >= packet_budget )
+		if ( report?$totals )
 			{
-			# Other scripts' thresholds may have brought more.
-			s$times = s$times[:packet_budget];
-			s$frames = s$frames[:packet_budget];
-			lane$totals += vector(|uids|, c$orig$num_pkts, c$resp$num_pkts, c$orig$size,
-			    c$resp$size);
+			totals += |uids|;
+			totals += report$totals;
+
+			if ( report?$progress )
+				{
+				lane$progress += |uids|;
+				lane$progress += report$progress;
+				}
 			}
 
 		uids += c$uid;
 		ids += c$id;
 		moments += c$start_time;
-		moments += s$due;
-		numbers += |s$times|;
-		times += s$times;
-		frames += s$frames;
+		moments += report$due;
+		numbers += report$marks & mask;
 
-		if ( ! is_export )
-			numbers += mask;
-		else if ( s$empty )
+		if ( with_packets )
 			{
-			numbers += s$duties & mask;
-			s$due = not_waiting;
-			s$duties = 0;
+			numbers += |report$times|;
+			times += report$times;
+			frames += report$frames;
 			}
 		else
-			{
-			numbers += ( s$duties & mask ) + SESSION;
-			delete c$zeekml;
-			}
+			numbers += 0;
 		}
 
 	if ( |uids| >= batch_size || |frames| >= batch_packets )
 		seal(lane);
 	}
 
-# A tunnel's payload is its inner connections, which are exported, or not, by themselves.
-function empty_tunnels(connections: vector of connection)
+# Each report goes to its originator's worker, and to its responder's if that is another.
+function share(connections: vector of connection, later: bool)
 	{
-	for ( _, c in connections )
-		if ( c$id$proto == 17 && c$id in Tunnel::active )
-			c$zeekml = Collected($due=c$zeekml$due, $empty=F,
-			    $duties=c$zeekml$duties & FIRST_EXPORT);
-	}
-
-# Each connection goes to its originator's worker, and to its responder's for that window.
-function share(connections: vector of connection)
-	{
-	const everything = SESSION + ORIG_WINDOW + RESP_WINDOW + FIRST_EXPORT;
-
 	if ( |slots| == 0 )
 		{
-		append(only_lane, connections, everything);
+		append(lead_lane, connections, later, all_marks);
 		return;
 		}
 
@@ -130,81 +79,221 @@ function share(connections: vector of connection)
 		local resp_lane = slots[fnv1a32(c$id$resp_h) % slot_count];
 		local one = vector(c);
 
-		if ( ( c$zeekml$duties & RESP_WINDOW ) > 0
-		    && resp_lane$worker != orig_lane$worker )
-			{
-			append(resp_lane, one, RESP_WINDOW);
-			append(orig_lane, one, everything - RESP_WINDOW);
-			}
+		if ( resp_lane$worker == orig_lane$worker )
+			append(orig_lane, one, later, all_marks);
 		else
-			append(orig_lane, one, everything);
+			{
+			append(resp_lane, one, later, all_marks - OWN_ORIGINATOR - SESSION);
+			append(orig_lane, one, later, all_marks - OWN_RESPONDER);
+			}
 		}
 	}
 
-function give_up(connections: vector of connection)
+# Zeek refreshes a connection's counts only for an event, or for a look-up such as this.
+function is_still_there(c: connection): bool
 	{
+	return connection_exists(c$id) && lookup_connection(c$id)$uid == c$uid;
+	}
+
+function add_totals(c: connection, report: Report, with_progress: bool)
+	{
+	report$totals = vector(c$orig$num_pkts, c$resp$num_pkts, c$orig$size, c$resp$size);
+
+	if ( ! with_progress )
+		return;
+
+	report$progress = vector(microseconds(c$start_time + c$duration));
+	report$progress += c?$zeekml_later ? c$zeekml_later$told : no_totals;
+
+	if ( c?$zeekml_later )
+		c$zeekml_later$told = report$totals;
+	}
+
+# For all first packets but those of a short connection without payload.
+function complete_first_packets(c: connection)
+	{
+	local report = c$zeekml;
+	local used_up = |report$times| >= packet_budget;
+	local is_followed = c?$zeekml_later;
+	local is_gone = ( used_up || log_all ) && ! is_still_there(c);
+
+	if ( report$size > 0 )
+		report$marks += SESSION;
+
+	if ( report$size > 0 || used_up || is_followed )
+		add_totals(c, report, used_up || is_followed);
+
+	if ( report$size > 0 || used_up )
+		report$complete = T;
+
+	if ( is_followed )
+		return;
+
+	local orig = c$orig$state;
+	local resp = c$resp$state;
+
+	# A tunnel's payload is its inner connections, which are reported, or not, by themselves.
+	if ( c$id$proto == 17 && |Tunnel::active| > 0 && c$id in Tunnel::active )
+		{
+		report$marks += CARRIER + ENDED;
+		report$frames = vector();
+		report$times = vector();
+		}
+	else if ( is_gone || orig == TCP_RESET || resp == TCP_RESET || ( orig == TCP_CLOSED && resp == TCP_CLOSED ) )
+		report$marks += ENDED;
+	else if ( used_up || log_all )
+		{
+		if ( ! report?$totals )
+			add_totals(c, report, F);
+
+		follow(c);
+		}
+	}
+
+function is_overloaded(): bool
+	{
+	return given_up || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() );
+	}
+
+function export_first_packets(connections: vector of connection)
+	{
+	if ( is_overloaded() )
+		{
+		for ( _, c in connections )
+			{
+			if ( ( c$zeekml$marks & FIRST ) == 0 )
+				++exported;
+
+			++shed;
+			delete c$zeekml;
+			}
+
+		return;
+		}
+
+	for ( _, c in connections )
+		if ( c$zeekml$size > 0 || log_all || c?$zeekml_later || |c$zeekml$times| >= packet_budget )
+			complete_first_packets(c);
+
+	share(connections, F);
+
 	for ( _, c in connections )
 		{
-		if ( c$zeekml$duties < FIRST_EXPORT )
-			++exported;
+		local report = c$zeekml;
 
-		++shed;
-		delete c$zeekml;
+		if ( ( report$marks & ENDED ) > 0 )
+			{
+			delete c$zeekml;
+			next;
+			}
+
+		report$due = not_waiting;
+		report$marks = OWN_ORIGINATOR + OWN_RESPONDER;
+
+		if ( report?$complete )
+			{
+			report$frames = vector();
+			report$times = vector();
+			}
 		}
 	}
 
-function export_first(n: count)
+function export_samples(connections: vector of connection)
 	{
-	local due = waiting[:n];
-	waiting = waiting[n:];
-
-	if ( |Tunnel::active| > 0 )
-		empty_tunnels(due);
-
-	local at = 0;
-
-	while ( at < n )
+	if ( ! is_overloaded() )
 		{
-		if ( given_up
-		    || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() ) )
-			give_up(due[at : at + step]);
-		else
-			share(due[at : at + step]);
+		for ( _, c in connections )
+			{
+			is_still_there(c);
+			add_totals(c, c$zeekml_later$report, T);
+			}
 
-		at += step;
+		share(connections, T);
 		}
 
-	if ( log_all )
-		for ( _, c in due )
-			if ( c?$zeekml )
-				rowless[c$uid] = c;
+	for ( _, c in connections )
+		{
+		c$zeekml_later$room = 0;
+		c$zeekml_later$report = Report($due=not_waiting, $marks=c$zeekml_later$report$marks);
+		}
 	}
 
-function export_due()
+function count_due(queue: vector of connection, later: bool, now: time): count
 	{
-	local now = network_time();
 	local low = 0;
-	local high = |waiting|;
+	local high = |queue|;
 
 	while ( low < high )
 		{
 		local middle = ( low + high ) / 2;
+		local report = later ? queue[middle]$zeekml_later$report : queue[middle]$zeekml;
 
-		if ( waiting[middle]$zeekml$due <= now )
+		if ( report$due <= now )
 			low = middle + 1;
 		else
 			high = middle;
 		}
 
-	if ( low > 0 )
-		export_first(low);
+	return low;
+	}
 
-	clock = microseconds(now);
+function export_until(now: time)
+	{
+	local due = first_packets_due[:count_due(first_packets_due, F, now)];
+	local at = 0;
+
+	if ( |due| > 0 )
+		first_packets_due = first_packets_due[|due|:];
+
+	while ( at < |due| )
+		{
+		export_first_packets(due[at : at + step]);
+		at += step;
+		}
+
+	due = samples_due[:count_due(samples_due, T, now)];
+	at = 0;
+
+	if ( |due| > 0 )
+		samples_due = samples_due[|due|:];
+
+	while ( at < |due| )
+		{
+		export_samples(due[at : at + step]);
+		at += step;
+		}
+	}
+
+function export_due()
+	{
+	export_until(network_time());
+	clock = microseconds(network_time());
+	}
+
+# Exports all that is left, as no packets will follow.
+function export_all()
+	{
+	local never = network_time() + 2 * wait;
+	export_until(never);
+
+	local unfinished: vector of connection;
+
+	for ( _, c in following )
+		unfinished += c;
+
+	for ( _, c in unfinished )
+		hook report_end(c);
+
+	export_until(never);
+	clock = end_of_time;
+
+	for ( _, lane in lanes )
+		seal(lane);
 	}
 
 event tick()
 	{
-	if ( zeek_is_terminating() )
+	if ( zeek_is_terminating() || clock == end_of_time )
 		return;
 
 	export_due();
@@ -212,64 +301,8 @@ event tick()
 	schedule reading_traces() ? 1sec : 100msecs { tick() };
 	}
 
-# Asks for the row of a connection that ends without payload.
-function finish_row(c: connection)
-	{
-	delete rowless[c$uid];
-
-	if ( ! c?$zeekml )
-		return;
-
-	c$zeekml$empty = F;
-
-	if ( c$zeekml$due == not_waiting )
-		wait_again(c);
-	}
-
-event connection_state_remove(c: connection) &group="zeekml-rows"
-	{
-	finish_row(c);
-	}
-
-function follow_log_all(id: string, wanted: bool): bool
-	{
-	if ( wanted )
-		enable_event_group("zeekml-rows");
-	else
-		{
-		disable_event_group("zeekml-rows");
-		clear_table(rowless);
-		}
-
-	return wanted;
-	}
-
 event zeek_init()
 	{
-	follow_log_all("", log_all);
-	Option::set_change_handler("ZeekML::log_all", follow_log_all);
-
 	if ( reading_traces() || reading_live_traffic() )
 		schedule 0secs { tick() };
-	}
-
-# Exports all that is left, as no packets will follow.
-function export_all()
-	{
-	if ( log_all )
-		{
-		local unfinished = waiting[:];
-
-		for ( _, c in rowless )
-			unfinished += c;
-
-		for ( _, c in unfinished )
-			finish_row(c);
-		}
-
-	export_first(|waiting|);
-	clock = end_of_time;
-
-	for ( _, lane in lanes )
-		seal(lane);
 	}

@@ -1,6 +1,8 @@
 ##! Sends batches to the workers, and keeps each until its answer is in.
 
 @load ../messages
+@load ./networks
+@load ./rows
 @load ./stats
 
 module ZeekML;
@@ -34,6 +36,7 @@ type Lane: record {
 	moments: vector of time &default=vector();
 	numbers: vector of count &default=vector();
 	totals: vector of count &default=vector();
+	progress: vector of count &default=vector();
 	times: vector of count &default=vector();
 	frames: vector of string &default=vector();
 	## When the oldest of those connections was added, or else the last batch was sealed.
@@ -42,11 +45,16 @@ type Lane: record {
 	## Oldest first. The first ``sent`` are with the worker.
 	unanswered: vector of Sealed &default=vector();
 	sent: count &default=0;
-	progress: time &default=double_to_time(0);
+	moved: time &default=double_to_time(0);
 };
 
-global only_lane = Lane($worker="");
-global lanes: table[string] of Lane = {[""] = only_lane};
+# That of the worker that makes the incidents.
+global lead_lane = Lane($worker="");
+global lanes: table[string] of Lane = {[""] = lead_lane};
+
+# What the other workers have found, for the lead's next batch.
+global relayed: vector of string;
+const max_relayed = 16;
 
 # Empty while there is only one lane.
 global slots: vector of Lane;
@@ -54,6 +62,9 @@ global slots: vector of Lane;
 # Random and never shown, so that no frame holds it.
 const frame_separator = hexstr_to_bytestring(md5_hash(own_topic,
     current_time())[:12]);
+
+global worker_names: vector of string;
+global sensor_count = Cluster::is_enabled() ? Cluster::get_node_count(Cluster::WORKER) : 1;
 
 global clock = 0;
 global batches_sealed = 0;
@@ -68,10 +79,11 @@ function send(lane: Lane)
 	    && lane$sent < |lane$unanswered| )
 		{
 		if ( lane$sent == 0 )
-			lane$progress = current_time();
+			lane$moved = current_time();
 
-		Cluster::publish(worker_topic(lane$worker), batch,
-		    lane$unanswered[lane$sent]$batch);
+		local b = lane$unanswered[lane$sent]$batch;
+		b$leads = lane$worker == lead_lane$worker;
+		Cluster::publish(worker_topic(lane$worker), batch, b);
 		++lane$sent;
 		}
 
@@ -80,28 +92,34 @@ function send(lane: Lane)
 
 function size_of(b: Batch): count
 	{
-	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$times| +
+	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$progress| + |b$times| +
 	    |b$frames|;
 	}
 
 function seal(lane: Lane)
 	{
+	local is_lead = lane$worker == lead_lane$worker;
 	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
+	    $sensors=sensor_count, $workers=worker_names, $leads=is_lead, $relayed=is_lead ? relayed : string_vec(), $local_nets=named_nets,
 	    $log_all=log_all, $session_threshold=session_threshold,
 	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
 	    " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(
-	    lane$numbers), $totals=cat(lane$totals), $times=cat(lane$times),
+	    lane$numbers), $totals=cat(lane$totals), $progress=cat(lane$progress), $times=cat(lane$times),
 	    $separator=encode_base64(frame_separator), $frames=encode_base64(
 	    join_string_vec(lane$frames, frame_separator)));
 
 	lane$unanswered += Sealed($batch=b, $size=|lane$uids|, $began=lane$began);
 	backlog_bytes += size_of(b);
 
+	if ( is_lead )
+		relayed = vector();
+
 	lane$uids = vector();
 	lane$ids = vector();
 	lane$moments = vector();
 	lane$numbers = vector();
 	lane$totals = vector();
+	lane$progress = vector();
 	lane$times = vector();
 	lane$frames = vector();
 	lane$began = current_time();
@@ -122,10 +140,10 @@ function flush()
 		if ( |lane$unanswered| == 0 )
 			{
 			if ( now - lane$began >= clock_interval
-			    || ( |lane$uids| > 0 && ! reading_traces() ) )
+			    || ( ! reading_traces() && ( |lane$uids| > 0 || ( worker == lead_lane$worker && |relayed| > 0 ) ) ) )
 				seal(lane);
 			}
-		else if ( now - lane$progress >= resend_after )
+		else if ( now - lane$moved >= resend_after )
 			{
 			lane$sent = 0;
 			send(lane);
@@ -133,39 +151,40 @@ function flush()
 		}
 	}
 
-# The slot's worker is the one that ranks it highest, so few slots move when workers come and go.
-function assign_slots()
+# A slot belongs to the seat that ranks it highest. So few slots move when workers come
+# and go, and a host has the same seat after a restart.
+function assign_slots(seats: table[string] of count)
 	{
 	slots = vector();
 
-	for ( _, lane in lanes )
-		only_lane = lane;
-
-	while ( |lanes| > 1 && |slots| < slot_count )
+	while ( |seats| > 1 && |slots| < slot_count )
 		{
+		local best_rank = "";
 		local best = "";
 
-		for ( worker, lane in lanes )
+		for ( worker, seat in seats )
 			{
-			local rank = md5_hash(worker, |slots|);
+			local rank = md5_hash(seat, |slots|);
 
-			if ( rank > best )
+			if ( rank > best_rank )
 				{
-				best = rank;
-				only_lane = lane;
+				best_rank = rank;
+				best = worker;
 				}
 			}
 
-		slots += only_lane;
+		slots += lanes[best];
 		}
 	}
 
-event roster(names: set[string])
+event roster(seats: table[string] of count, lead: string)
 	{
-	local wanted = |names| > 0 ? names : set("");
+	local wanted: set[string] = table_keys(seats);
 	local known: set[string] = table_keys(lanes);
 
-	if ( ! is_sensor || wanted == known )
+	add wanted[lead];
+
+	if ( ! is_sensor || ( wanted == known && lead == lead_lane$worker ) )
 		return;
 
 	local orphans: vector of Sealed;
@@ -180,14 +199,26 @@ event roster(names: set[string])
 
 		orphans += gone$unanswered;
 		delete lanes[worker];
+		write_flagged_drafts();
 		}
 
 	for ( worker in wanted - known )
 		lanes[worker] = Lane($worker=worker);
 
-	assign_slots();
-	only_lane$unanswered += orphans;
-	send(only_lane);
+	worker_names = vector();
+
+	for ( worker in seats )
+		worker_names += worker;
+
+	assign_slots(seats);
+	lead_lane = lanes[lead];
+	lead_lane$unanswered += orphans;
+	send(lead_lane);
+
+	# The lead waits for word from each worker that there now is.
+	if ( clock == end_of_time && lead != "" )
+		for ( _, lane in lanes )
+			seal(lane);
 	}
 
 event reply(worker: string, r: Reply)
@@ -204,7 +235,7 @@ event reply(worker: string, r: Reply)
 	local done = lane$unanswered[0];
 	lane$unanswered = lane$unanswered[1:];
 	--lane$sent;
-	lane$progress = current_time();
+	lane$moved = current_time();
 	backlog_bytes -= size_of(done$batch);
 
 	if ( r?$scored )
@@ -217,21 +248,20 @@ event reply(worker: string, r: Reply)
 
 	if ( done$size > 0 )
 		Telemetry::histogram_observe(latency_histogram, interval_to_double(
-		    lane$progress - done$began));
+		    lane$moved - done$began));
 
-	for ( _, connection_verdict in r$connections )
-		log_connection(connection_verdict);
+	log_rows(r);
 
-	for ( _, window_verdict in r$windows )
-		log_window(window_verdict);
+	if ( r?$conclusions && is_hub )
+		event conclusions(r$conclusions);
+	else if ( r?$conclusions )
+		Cluster::publish(hub_topic, conclusions, r$conclusions);
 
-	for ( _, i in r$incidents )
-		{
-		if ( is_hub )
-			event ZeekML::incident(worker, i);
-		else
-			Cluster::publish(hub_topic, ZeekML::incident, worker, i);
-		}
+	if ( r?$relay )
+		relayed += r$relay;
+
+	if ( |relayed| >= max_relayed || ( |relayed| > 0 && clock == end_of_time ) )
+		seal(lead_lane);
 
 	send(lane);
 	}

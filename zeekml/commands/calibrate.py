@@ -4,11 +4,13 @@ Give the file that this writes to --calibration, or to ZeekML::calibration.
 """
 
 import argparse
+import logging
 import re
-import sys
 from pathlib import Path
 
 from zeekml.commands import options
+
+logger = logging.getLogger(__name__)
 
 _PER_DAY = {"hour": 24.0, "day": 1.0, "week": 1 / 7}
 
@@ -29,7 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, required=True, metavar="FILE", help="the calibration; it must not exist yet"
     )
     options.add_engine(parser, "builtin")
-    options.add_sources(parser, calibration=False)
+    options.add_files(parser, calibration=False)
+    options.add_local_nets(parser)
     parser.epilog = "example: zeekml calibrate last-week/ --budget 5/day --out site.json"
 
 
@@ -43,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ZeekMLError(f"{arguments.out} exists; remove it or choose another --out")
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     engine = choose_engine(arguments.engine)[0]
-    calibration = calibrate(find_captures(arguments.captures), arguments.budget, engine, options.sources(arguments))
+    calibration = calibrate(find_captures(arguments.captures), arguments.budget, engine, options.given(arguments))
     calibration.save(arguments.out)
     basis = calibration.basis
     low, high = basis["per_day_interval"]
@@ -56,9 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
         "much traffic again (95% intervals)"
     )
     if not basis["enough_traffic"]:
-        print(
-            f"zeekml: warning: too little traffic to support {arguments.budget:g} notices a day, which takes at least "
-            f"{24 * basis['days_needed']:.3g} hours; thresholds were raised where needed, but not lowered",
-            file=sys.stderr,
+        logger.warning(
+            f"too little traffic to support {arguments.budget:g} notices a day, which takes at least "
+            f"{24 * basis['days_needed']:.3g} hours; thresholds were raised where needed, but not lowered"
         )
     return 0

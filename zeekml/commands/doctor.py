@@ -13,16 +13,16 @@ from zeekml.errors import ZeekMLError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_sources(parser)
+    options.add_files(parser)
     parser.epilog = "Run it as the user that runs Zeek, with the same PATH and ZEEKPATH."
 
 
 def run(arguments: argparse.Namespace) -> int:
     from zeekml.replay.zeek import installed_version
-    from zeekml.settings import load_once
+    from zeekml.settings import load_and_check
 
     def models() -> str:
-        loaded = load_once(options.sources(arguments)).models
+        loaded = load_and_check(options.given(arguments)).models
         return f"{loaded.session.metadata.name}, {loaded.window.metadata.name}"
 
     models_work = _check("models", models, "mend or leave out the file named, or install zeekml again")

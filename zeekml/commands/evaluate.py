@@ -7,11 +7,13 @@ folder of them, and the table labels each connection.
 
 import argparse
 import json
-import sys
+import logging
 from functools import partial
 from pathlib import Path
 
 from zeekml.commands import options
+
+logger = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--root", type=Path, metavar="DIR", help="where the manifest's files are (default: beside it)")
     parser.add_argument("--flows", type=Path, metavar="CSV", help="a table with addresses, ports and a label per flow")
     options.add_engine(parser, "builtin")
-    options.add_sources(parser)
+    options.add_files(parser)
+    options.add_local_nets(parser)
     parser.epilog = "example: zeekml evaluate data/captures.tsv --split test --out evaluation"
 
 
@@ -34,13 +37,13 @@ def run(arguments: argparse.Namespace) -> int:
     from zeekml.parallel import each
     from zeekml.replay.engines import choose_engine
     from zeekml.sensors.capture.find import find_captures
-    from zeekml.settings import load_once
+    from zeekml.settings import load_and_check
 
-    out, sources, warnings = arguments.out, options.sources(arguments), []
+    out, given, warnings = arguments.out, options.given(arguments), []
     if out and (out / "evaluation.json").exists():
         raise ZeekMLError(f"{out} already holds an evaluation; remove it or choose another --out")
     engine, described = choose_engine(arguments.engine)
-    settings = load_once(sources)
+    settings = load_and_check(given)
     if arguments.flows:
         captures = [
             LabelledCapture(path, "attack", str(path), pure=False) for path in find_captures([arguments.source])
@@ -49,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         captures = labelled_captures(arguments.source, arguments.split, arguments.root)
 
-    results = list(each(partial(observe, engine=engine, sources=sources, table=arguments.flows), captures, "captures"))
+    results = list(each(partial(observe, engine=engine, options=given, table=arguments.flows), captures, "captures"))
     scored = connections.Scored.of(results)
     if arguments.flows and (unlabelled := sum(len(result.scores) for result in results) - len(scored.score)):
         warnings.append(
@@ -61,10 +64,10 @@ def run(arguments: argparse.Namespace) -> int:
         warnings.append(
             f"{len(troubled):,} captures had warnings, such as {troubled[0].capture.path}: {troubled[0].warnings[0]}"
         )
-    given = set(fingerprints(captures))
+    evaluated = set(fingerprints(captures))
     models = [model.metadata for model in (settings.models.session, settings.models.window)]
     for model in models:
-        if overlap := len(given.intersection(model.trained_on)):
+        if overlap := len(evaluated.intersection(model.trained_on)):
             warnings.append(f"{model.name} was trained on {overlap:,} of these captures, so its figures are too good")
 
     slices = scored.slices()
@@ -78,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
     }
     print(*map(printable, present.text(evaluation)), sep="\n")
     for warning in warnings:
-        print(printable(f"zeekml: warning: {warning}"), file=sys.stderr)
+        logger.warning("%s", warning)
     if out:
         out.mkdir(parents=True, exist_ok=True)
         (out / "evaluation.json").write_text(json.dumps(evaluation, indent=2) + "\n")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from zeekml.settings import Sources
+    from zeekml.settings import Options
 
 
 def add_engine(parser: argparse.ArgumentParser, default: str) -> None:
@@ -26,7 +26,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_sources(parser: argparse.ArgumentParser, calibration: bool = True) -> None:
+def add_files(parser: argparse.ArgumentParser, calibration: bool = True) -> None:
     add_models(parser)
     if calibration:
         parser.add_argument("--calibration", type=Path, metavar="FILE", help="thresholds from zeekml calibrate")
@@ -35,7 +35,18 @@ def add_sources(parser: argparse.ArgumentParser, calibration: bool = True) -> No
     )
 
 
-def sources(arguments: argparse.Namespace) -> "Sources":
-    from zeekml.settings import Sources
+def add_local_nets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--local-nets",
+        action="append",
+        default=[],
+        metavar="SUBNETS",
+        help="what is inside the site beside the private ranges, such as 192.0.2.0/24,2001:db8::/32",
+    )
 
-    return Sources(arguments.models, getattr(arguments, "calibration", None), arguments.allow_list)
+
+def given(arguments: argparse.Namespace) -> "Options":
+    from zeekml.settings import Options
+
+    calibration, local_nets = getattr(arguments, "calibration", None), getattr(arguments, "local_nets", [])
+    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets))

@@ -4,10 +4,12 @@ Folders are searched at any depth, for tab-separated and JSON logs, rotated and 
 """
 
 import argparse
-import sys
+import logging
 from pathlib import Path
 
 from zeekml.commands import options
+
+logger = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,20 +32,17 @@ def run(arguments: argparse.Namespace) -> int:
     from zeekml.output.report.page import page
     from zeekml.output.report.pictures import add_pictures
     from zeekml.sensors.capture.find import find_captures
-    from zeekml.settings import Sources
+    from zeekml.settings import Options
 
     if arguments.out.suffix.lower() not in (".html", ".htm"):
         raise ZeekMLError(f"--out names the report's file, which ends in .html, unlike {arguments.out}")
     gathered = gather(arguments.logs)
     if arguments.capture:
-        add_pictures(gathered.notices, find_captures(arguments.capture), Sources(arguments.models).load())
+        add_pictures(gathered.notices, find_captures(arguments.capture), Options(arguments.models).load())
         if missing := sum(not notice.pictures for notice in gathered.notices):
-            print(
-                f"zeekml: warning: {missing:,} incidents have no picture: not in the capture, or over the limit",
-                file=sys.stderr,
-            )
+            logger.warning(f"{missing:,} incidents have no picture: not in the capture, or over the limit")
     title = ", ".join(path.resolve().name for path in arguments.logs[:3]).encode(errors="replace").decode()
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     arguments.out.write_text(page(gathered, title), "utf-8", newline="")
-    print(f"wrote {arguments.out}: {len(gathered.notices):,} incidents, {len(gathered.hosts):,} hosts")
+    print(f"wrote {arguments.out}: {len(gathered.notices):,} notices, {len(gathered.hosts):,} hosts")
     return 0

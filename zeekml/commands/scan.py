@@ -5,10 +5,12 @@ DIR/<file name>/. Exit status 0 means that every capture was scanned, whatever w
 """
 
 import argparse
-import sys
+import logging
 from pathlib import Path
 
 from zeekml.commands import options
+
+logger = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_engine(parser, "auto")
     parser.add_argument("--all", action="store_true", help="log every connection and window, not only flagged ones")
-    options.add_sources(parser)
+    options.add_files(parser)
+    options.add_local_nets(parser)
     parser.epilog = "example: zeekml scan examples/office.pcap --out out"
 
 
@@ -38,14 +41,14 @@ def run(arguments: argparse.Namespace) -> int:
 
     engine, described = choose_engine(arguments.engine)
     failed = False
-    for job, outcome in scan_all(arguments.captures, arguments.out, engine, options.sources(arguments), arguments.all):
+    for job, outcome in scan_all(arguments.captures, arguments.out, engine, options.given(arguments), arguments.all):
         if isinstance(outcome, Exception):
             failed = True
-            tqdm.write(printable(f"zeekml: {outcome}"), sys.stderr)
+            logger.error("%s", outcome)
             continue
         failed |= not outcome.whole
         for warning in outcome.warnings:
-            tqdm.write(printable(f"zeekml: warning: {job.capture}: {warning}"), sys.stderr)
+            logger.warning("%s: %s", job.capture, warning)
         lines = [f"{job.capture}: engine {described}, logs in {job.out}", *summary(outcome)]
         tqdm.write("\n".join(map(printable, lines)))
     return int(failed)

@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--port", type=int, required=True, help="Zeek's ZeekML::listen_port")
     parser.add_argument("--credentials", type=Path, metavar="DIR", help="Zeek's ZeekML::credentials folder, or a copy")
-    options.add_sources(parser)
-    # How zeek_scripts/launch.zeek starts a worker.
+    options.add_files(parser)
+    # How zeek_scripts/hub/launch.zeek starts a worker.
     parser.add_argument("--for-zeek", metavar="VERSION", help=argparse.SUPPRESS)
     parser.add_argument("--name", help=argparse.SUPPRESS)
     parser.add_argument("--credentials-only", action="store_true", help=argparse.SUPPRESS)
@@ -31,12 +31,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     if not 0 <= arguments.port < 65_536:
         raise ZeekMLError(f"{arguments.port} is not a port")
-    endpoint, sources = Endpoint(arguments.host, arguments.port), options.sources(arguments)
+    endpoint, given = Endpoint(arguments.host, arguments.port), options.given(arguments)
     if arguments.for_zeek:
         name = None if arguments.credentials_only else arguments.name
-        lives.run_for_zeek(arguments.for_zeek, endpoint, arguments.credentials, sources, name)
+        lives.run_for_zeek(arguments.for_zeek, endpoint, arguments.credentials, given, name)
     elif arguments.credentials:
-        lives.run_as_service(endpoint, arguments.credentials, sources)
+        lives.run_as_service(endpoint, arguments.credentials, given)
     else:
         raise ZeekMLError("give --credentials, the folder that ZeekML::credentials names")
     return 0

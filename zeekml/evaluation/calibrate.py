@@ -1,29 +1,30 @@
 """Fits thresholds to a site's ordinary traffic and a budget of notices."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from scipy import stats
 
+from zeekml.detectors.session import SessionDetector
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation.incidents import poisson_interval
-from zeekml.evaluation.notices import Scored, session_notices
+from zeekml.evaluation.notices import count_notices
 from zeekml.evaluation.observe import observed_days
+from zeekml.incidents.news import Evidence
 from zeekml.parallel import each
 from zeekml.pipeline import Step
-from zeekml.policy.findings import Finding
-from zeekml.policy.incidents import Incidents
-from zeekml.policy.windows import finding_of, is_allowed
 from zeekml.replay.engines import replay
 from zeekml.scoring import drift
 from zeekml.scoring.calibration import Calibration
-from zeekml.sensors.batch import FIRST_EXPORT
+from zeekml.sensors.batch import FIRST
 from zeekml.sensors.capture.files import Capture
-from zeekml.settings import Sources, load_once
+from zeekml.settings import Options, load_once
 
 FLOOR = 0.5
 """No budget takes a threshold below this."""
@@ -32,61 +33,47 @@ _CANDIDATES = [*np.round(1 / (1 + np.exp(-np.arange(0, 13, 0.05))), 6).tolist(),
 
 @dataclass
 class _Seen:
-    """What one capture has from ``FLOOR`` up."""
+    """What one capture has under the lowest thresholds."""
 
-    connections: list[Scored] = field(default_factory=list)
-    windows: list[tuple[float, int, int, Finding]] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
     histogram: np.ndarray = field(default_factory=lambda: drift.histogram(np.zeros(0)))
     total: int = 0
     days: float = 0.0
 
 
-def _see(path: Path, engine: str, sources: Sources) -> _Seen:
+def _see(path: Path, engine: str, options: Options) -> _Seen:
     seen, starts = _Seen(), []
-    settings = replace(load_once(sources), overrides={"session": FLOOR, "window": 1.0})
 
     def take(step: Step) -> None:
-        batch = step.features.batch
-        starts.append(batch.starts[batch.duties & FIRST_EXPORT > 0])
-        seen.histogram += drift.histogram(step.session_scores.score)
-        exported = dict(zip(batch.uids, batch.exported.tolist(), strict=True))
-        seen.connections += [
-            (exported[v.uid], v.orig_h, v.resp_h, v.score or 0) for v in step.verdicts.connections if v.flagged
-        ]
-        for index in np.flatnonzero(step.window_scores.score >= FLOOR).tolist():
-            window = step.windows[index]
-            finding = finding_of(window, step.window_scores, index)
-            if not is_allowed(finding, settings.allowlist):
-                times_only = replace(finding, rows=finding.rows["start"].astype([("start", "i8")]))
-                seen.windows.append((step.window_scores.score[index], window.closed, window.side, times_only))
+        batch, firsts = step.features.batch, len(step.features.first_sessions())
+        starts.append(batch.starts[batch.has(FIRST)])
+        seen.histogram += drift.histogram(step.of(SessionDetector).scores.score[:firsts])
+        seen.evidence += [_in_brief(news) for news in step.news if isinstance(news, Evidence)]
 
+    settings = replace(load_once(options), overrides={"session": FLOOR})
     seen.total = replay(Capture(path), engine, settings, observe=take).tally.seen
     seen.days = observed_days(np.concatenate(starts))
     return seen
 
 
-def _window_notices(seen: _Seen, threshold: float) -> int:
-    incidents = Incidents()
-    return sum(bool(incidents.add(*window)) for score, *window in seen.windows if score >= threshold)  # type: ignore[arg-type]
+def _in_brief(evidence: Evidence) -> Evidence:
+    return msgspec.structs.replace(evidence, signal=msgspec.structs.replace(evidence.signal, connection=None, uids=()))
 
 
-def _lowest(notices: Callable[[float], int], allowed: int, floor: float) -> tuple[float, int]:
-    """Comes down from the top, as far as the notices stay within what is allowed."""
-    best = 1.0, notices(1.0)
-    for threshold in reversed([floor, *(candidate for candidate in _CANDIDATES if candidate > floor)]):
-        if (count := notices(threshold)) > allowed:
-            break
-        best = threshold, count
-    return best
+def _lowest(notices: Callable[[float], int], allowed: int, floor: float) -> float:
+    """The lowest threshold at which the notices stay within what is allowed, or else 1."""
+    candidates = [floor, *(candidate for candidate in _CANDIDATES if candidate > floor)]
+    first_good = bisect_left(candidates, True, key=lambda threshold: notices(threshold) <= allowed)
+    return candidates[min(first_good, len(candidates) - 1)]
 
 
-def calibrate(captures: list[Path], budget: float, engine: str, sources: Sources) -> Calibration:
+def calibrate(captures: list[Path], budget: float, engine: str, options: Options) -> Calibration:
     """``budget`` is in notices per day. The upper end of the rate's 95% interval is to be within it.
 
     Traffic too little to show that can raise the models' own thresholds, but never lowers them.
     """
-    models = load_once(sources).models
-    seen = list(each(partial(_see, engine=engine, sources=sources), captures, "captures"))
+    models = load_once(options).models
+    seen = list(each(partial(_see, engine=engine, options=options), captures, "captures"))
     days, histogram = sum(part.days for part in seen), np.sum([part.histogram for part in seen], axis=0)
     if not histogram.any() or not days:
         raise ZeekMLError(
@@ -96,14 +83,14 @@ def calibrate(captures: list[Path], budget: float, engine: str, sources: Sources
     enough = days >= days_needed
     allowed = max(int(stats.poisson.ppf(0.025, budget * days)) - 1, 0)
 
-    window_floor = models.window.metadata.threshold
-    window, from_windows = _lowest(lambda t: sum(_window_notices(part, t) for part in seen), allowed // 2, window_floor)
-    session, from_sessions = _lowest(
-        lambda t: sum(session_notices(part.connections, t) for part in seen),
-        max(allowed - from_windows, 0),
-        FLOOR if enough else models.session.metadata.threshold,
-    )
-    notices = from_windows + from_sessions
+    def notices_at(session: float, window: float) -> int:
+        return sum(count_notices(part.evidence, {"session": session, "window": window}) for part in seen)
+
+    # Windows may use half of what is allowed, and sessions the rest.
+    window = _lowest(partial(notices_at, math.inf), allowed // 2, models.window.metadata.threshold)
+    session_floor = FLOOR if enough else models.session.metadata.threshold
+    session = _lowest(partial(notices_at, window=window), max(allowed, notices_at(math.inf, window)), session_floor)
+    notices = notices_at(session, window)
     basis = {
         "budget_per_day": budget,
         "days": days,
@@ -115,10 +102,11 @@ def calibrate(captures: list[Path], budget: float, engine: str, sources: Sources
         "most_in_as_much_traffic_again": math.ceil(stats.nbinom.ppf(0.975, notices + 1, 0.5)),
     }
     return Calibration(
-        models.session.digest,
-        models.window.digest,
-        session,
-        window,
-        (histogram / histogram.sum()).round(6).tolist(),
-        basis,
+        format=1,
+        session_model=models.session.digest,
+        window_model=models.window.digest,
+        session_threshold=session,
+        window_threshold=window,
+        score_shares=(histogram / histogram.sum()).round(6).tolist(),
+        basis=basis,
     )

@@ -8,8 +8,8 @@ from scipy import stats
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.evaluation.observe import Observed, observed_days
 from zeekml.features.windows import SLOW_WAIT
+from zeekml.output.rows import ABNORMAL_TRAFFIC, NoticeRow
 from zeekml.sensors.batch import SECOND, WAIT
-from zeekml.verdicts import ABNORMAL_TRAFFIC, Incident
 
 LARGE = 500
 DEADLINE = 10 * SECOND
@@ -29,19 +29,19 @@ def _rate(count: int, exposure: float) -> dict[str, float] | None:
 def figures(results: list[Observed], by_table: bool) -> dict[str, Any]:
     """With a table of flows, a notice is false if it names a host that took part in no attack."""
 
-    def is_false(result: Observed, incident: Incident) -> bool:
+    def is_false(result: Observed, notice: NoticeRow) -> bool:
         if by_table:
-            return not {incident.src, incident.dst} - {None} <= result.attack_hosts
+            return not {notice.src, notice.dst} - {None} <= result.attack_hosts
         return result.capture.category == BENIGN
 
-    false = [incident for result in results for incident in result.incidents if is_false(result, incident)]
+    false = [notice for result in results for notice in result.notices if is_false(result, notice)]
     benign = sum(result.benign for result in results)
     days = sum(observed_days(result.starts) for result in results if result.benign)
     attacks = [r for r in results if (r.attack_hosts if by_table else r.capture.category != BENIGN)]
     sets = {"all but scan, dos, bruteforce": [r for r in attacks if r.capture.category not in VOLUME_ATTACKS]}
     sets |= {r.capture.category: [s for s in attacks if s.capture.category == r.capture.category] for r in attacks}
     noticed = {
-        name: {"captures": len(members), "noticed": sum(any(not is_false(r, i) for i in r.incidents) for r in members)}
+        name: {"captures": len(members), "noticed": sum(any(not is_false(r, i) for i in r.notices) for r in members)}
         for name, members in sets.items()
         if members
     }
@@ -50,7 +50,7 @@ def figures(results: list[Observed], by_table: bool) -> dict[str, Any]:
         "benign_connections": benign,
         "benign_days": days,
         "false_notices": len(false),
-        "false_window_notices": sum(incident.note == ABNORMAL_TRAFFIC for incident in false),
+        "false_window_notices": sum(notice.kind == ABNORMAL_TRAFFIC for notice in false),
         "false_per_10000": _rate(len(false), benign / 10_000),
         "false_per_day": _rate(len(false), days),
         "attack_captures": noticed,
@@ -62,13 +62,13 @@ def figures(results: list[Observed], by_table: bool) -> dict[str, Any]:
 
 
 def _in_time(result: Observed) -> bool:
-    """A notice has the time of its window's last flow, and is raised both waits later at the most."""
-    latest = np.sort(result.starts)[LARGE - 1] + DEADLINE - WAIT - SLOW_WAIT
+    """A notice has the time of its window's last flow, and is raised both waits and a second later at the most."""
+    latest = np.sort(result.starts)[LARGE - 1] + DEADLINE - WAIT - SLOW_WAIT - SECOND
     attackers = result.capture.attackers or {result.sources.most_common(1)[0][0]}
     victim = result.targets.most_common(1)[0][0]
     return any(
-        incident.note == ABNORMAL_TRAFFIC
-        and incident.ts <= latest
-        and (incident.src in attackers if incident.src else incident.dst == victim)
-        for incident in result.incidents
+        notice.kind == ABNORMAL_TRAFFIC
+        and notice.ts <= latest
+        and (notice.src in attackers if notice.src else notice.dst == victim)
+        for notice in result.notices
     )

@@ -33,6 +33,8 @@ class LabelledCapture:
     pure: bool = True
     """Nearly every connection is of the category. Otherwise only the capture as a whole has a label."""
     attackers: frozenset[str] = frozenset()
+    may_train: bool = True
+    """A manifest's ``use`` column can keep a capture for evaluation."""
 
 
 def category_of(label: str) -> str:
@@ -135,6 +137,5 @@ def _from_row(row: dict[str, str], root: Path) -> LabelledCapture:
     attackers = frozenset(
         str(ipaddress.ip_address(host)) for host in re.findall(r"[^\s,;]+", row.get("attacker_ips", ""))
     )
-    return LabelledCapture(
-        path, category_of(row["category"]), row.get("group") or row["file"], purity == "pure", attackers
-    )
+    group, may_train = row.get("group") or row["file"], row.get("use", "").lower() != "evaluate"
+    return LabelledCapture(path, category_of(row["category"]), group, purity == "pure", attackers, may_train)

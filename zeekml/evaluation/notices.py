@@ -1,25 +1,32 @@
-"""Counts the notices that a threshold would raise, by running the policy again on stored scores."""
+"""Counts the notices that thresholds would raise, by making the incidents again from stored signals."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
-from zeekml.policy.evidence import Evidence
+from zeekml.detectors import all_detectors
+from zeekml.incidents.joining import Incidents
+from zeekml.incidents.news import Evidence
+from zeekml.output.rows import Verdicts
 from zeekml.sensors.batch import END
 
-Scored = tuple[int, str, str, float]
-"""A connection's time of export, originator, responder and score."""
+_detectors = cache(all_detectors)
 
 
-def session_notices(connections: Iterable[Scored], threshold: float) -> int:
-    """``connections`` are those of one capture, in the order of their export."""
-    evidence: Evidence[None] = Evidence()
-    notices = 0
-    for now, host, destination, score in connections:
-        if score >= threshold:
-            evidence.add(now, host, destination, "", score, threshold, None)
-            notices += len(evidence.ready(now))
-    return notices + len(evidence.ready(END))
+def count_notices(evidence: Iterable[Evidence], thresholds: Mapping[str, float]) -> int:
+    """``evidence`` is that of one capture. ``thresholds`` go by detector; one that has none counts as it is."""
+    incidents, out = Incidents(_detectors()), Verdicts()
+    for each in evidence:
+        signal, threshold = each.signal, thresholds.get(each.signal.detector)
+        if threshold is None:
+            incidents.add([each])
+        elif signal.score >= threshold:
+            strength = _detectors()[signal.detector].strength_at(signal, threshold)
+            incidents.add([replace(each, signal=replace(signal, strength=strength))])
+    incidents.advance(END, out)
+    return len(out.notices)
 
 
 def threshold_for(benign: np.ndarray, rate: float, weights: np.ndarray | None = None) -> float:

@@ -1,74 +1,121 @@
-"""Computes all per-connection features of a batch."""
+"""Computes all that detectors know about the reports of a batch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from zeekml.features.flow import COLUMN, flow_features
-from zeekml.features.images import session_images
-from zeekml.features.packets import Packets, decode, is_run_start
-from zeekml.features.payload import session_bytes
-from zeekml.sensors.batch import PACKET_BUDGET, SECOND, SESSION, UDP, Batch
+from zeekml.features.exchanges import cut_exchanges
+from zeekml.features.flow import COLUMN
+from zeekml.features.packets import Packets, decode, run_starts
+from zeekml.features.protocols.service import Service, identify
+from zeekml.features.sessions import Sessions
+from zeekml.sensors.batch import ICMP, ICMP6, LATER, SESSION, SESSION_BYTES, TCP, Batch
+from zeekml.sensors.headers import ACK, RST, SYN
+from zeekml.site.hosts import HOST_BYTES, on_vlan
 
-PACKET_FIELDS = ("direction", "payload_length", "gap", "flags")
-"""Direction is 1 forward, -1 backward and 0 after the last packet. The gap is in seconds."""
-
-_PRIVILEGED, _EPHEMERAL = 1024, 32768
+_TOTALS = [COLUMN[name] for name in ("Tot Fwd Pkts", "Tot Bwd Pkts", "TotLen Fwd Pkts", "TotLen Bwd Pkts")]
+_OTHER_WAY_ROUND = [1, 0, 3, 2]
+_ICMP_ERRORS = {ICMP: (3, 4, 5, 11, 12), ICMP6: (1, 2, 3, 4, 137)}
+_ECHO_REPLY = {ICMP: 0, ICMP6: 129}
 
 
 @dataclass(frozen=True)
 class Features:
-    """One row per connection of ``batch``."""
+    """One row per report of ``batch``, except in ``sessions``.
+
+    A report's source sent the connection's first SYN, or else its first packet. That is nearly always the sensor's
+    originator, which is partly a guess from port numbers.
+    """
 
     batch: Batch
-    swapped: np.ndarray
-    """The forward direction is from the batch's responder."""
+    packets: Packets
     ports: np.ndarray
-    """Source and destination port of the forward direction."""
-    payload: np.ndarray
-    payload_length: np.ndarray
-    pattern: np.ndarray
-    """``PACKET_FIELDS`` of the first 32 packets."""
-    flow: np.ndarray
-    """The 78 features. "Dst Port" is 0 where the port may be ephemeral."""
+    """The source's and the target's."""
+    own: Sessions
+    """Each report's packets as they came, with or without payload."""
+    sessions: Sessions
+    """All that has payload to be scored: first payloads, and then later exchanges."""
 
-    def scorable(self) -> np.ndarray:
-        """The rows that the session model is to score."""
-        return np.flatnonzero((self.batch.duties & SESSION > 0) & (self.payload_length > 0))
+    @cached_property
+    def hosts(self) -> list[str]:
+        """As ``Batch.hosts``, but each with its VLAN: the names by which detectors and incidents know hosts."""
+        batch = self.batch
+        if not batch.vlans:
+            return batch.hosts
+        return [on_vlan(host, batch.vlans[index // 2]) for index, host in enumerate(batch.hosts)]
 
-    def session_inputs(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """All that a session model may take, by the name of its input."""
-        return {"image": session_images(self.payload[rows]), "packets": self.pattern[rows], "flow": self.flow[rows]}
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """The source and the target, as bytes."""
+        hosts = np.array(self.hosts, HOST_BYTES).reshape(-1, 2)
+        return np.where(self.packets.swapped[:, None], hosts[:, ::-1], hosts)
 
-    def totals(self, rows: np.ndarray) -> np.ndarray:
-        """As ``Batch.totals``, but never less than the packets show."""
-        shown = self.flow[rows, COLUMN["Tot Fwd Pkts"] : COLUMN["TotLen Bwd Pkts"] + 1].astype(np.int64)
-        return np.maximum(self.batch.totals[rows], np.where(self.swapped[rows, None], shown[:, [1, 0, 3, 2]], shown))
+    @cached_property
+    def services(self) -> list[Service]:
+        """One for each of ``sessions``."""
+        sessions, batch = self.sessions, self.batch
+        data, starts = sessions.payload.tobytes(), range(0, sessions.payload.size, SESSION_BYTES)
+        payloads = [data[at : at + length] for at, length in zip(starts, sessions.length.tolist(), strict=True)]
+        protocols, ports = batch.protocols[sessions.report].tolist(), batch.ports[sessions.report].tolist()
+        return list(map(identify, payloads, protocols, ports))
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """As ``Batch.totals``, filled in from the packets where the sensor left that to us."""
+        shown = self.own.flow[:, _TOTALS].astype(np.int64)
+        shown = np.where(self.packets.swapped[:, None], shown[:, _OTHER_WAY_ROUND], shown)
+        return np.where(self.batch.totals.any(axis=1, keepdims=True), self.batch.totals, shown)
+
+    @cached_property
+    def latest(self) -> np.ndarray:
+        """As ``Batch.latest``, filled in likewise."""
+        latest = np.maximum(self.batch.latest, self.batch.starts)
+        np.maximum.at(latest, self.packets.connection, self.packets.time)
+        return latest
+
+    @cached_property
+    def is_readable(self) -> np.ndarray:
+        return self.own.flow[:, COLUMN["Tot Fwd Pkts"]] > 0
+
+    @cached_property
+    def is_icmp_error(self) -> np.ndarray:
+        protocols, kind = self.batch.protocols, self.ports[:, 0]
+        return np.any([(protocols == icmp) & np.isin(kind, errors) for icmp, errors in _ICMP_ERRORS.items()], axis=0)
+
+    @cached_property
+    def is_reaction(self) -> np.ndarray:
+        """The source only reacted to a packet that is not here: with an ICMP error or reply, a reset or a SYN-ACK."""
+        packets, protocols = self.packets, self.batch.protocols
+        first, flags = run_starts(packets.connection), np.zeros(len(protocols), np.int64)
+        flags[packets.connection[first]] = packets.flags[first]
+        tcp_reaction = (protocols == TCP) & ~packets.opened & ((flags & RST > 0) | (flags & (SYN | ACK) == SYN | ACK))
+        echo_reply = np.any([(protocols == icmp) & (self.ports[:, 0] == kind) for icmp, kind in _ECHO_REPLY.items()], 0)
+        return (tcp_reaction | echo_reply | self.is_icmp_error) & ~self.batch.has(LATER)
 
     def flow_table(self) -> np.ndarray:
         """The 78 features with every destination port, for people."""
-        table = self.flow.copy()
+        table = self.own.flow.copy()
         table[:, COLUMN["Dst Port"]] = self.ports[:, 1]
         return table
+
+    def first_sessions(self) -> Sessions:
+        """Those of ``sessions`` that are a connection's first payload."""
+        return self.sessions.take(slice(np.count_nonzero(self.batch.has(SESSION)[self.sessions.report])))
+
+    def late_starters(self) -> int:
+        """How many connections have their first payload in a later exchange, as their first packets had none."""
+        reports = np.unique(self.sessions.report[self.batch.has(LATER)[self.sessions.report]])
+        return int(np.count_nonzero(~self.batch.totals_before[reports, 2:].any(axis=1)))
 
 
 def extract(batch: Batch) -> Features:
     packets = decode(batch)
     ports = np.where(packets.swapped[:, None], batch.ports[:, ::-1], batch.ports)
-    source, destination = ports.T
-    chosen = (packets.opened | (batch.protocols == UDP)) & (source >= _PRIVILEGED) & (destination < _EPHEMERAL)
-    service_port = destination * ((destination < _PRIVILEGED) | chosen)
-    payload, lengths = session_bytes(packets, batch.protocols)
-    flow = flow_features(packets, batch.protocols, service_port)
-    return Features(batch, packets.swapped, ports, payload, lengths, _pattern(packets), flow)
-
-
-def _pattern(packets: Packets) -> np.ndarray:
-    starts = is_run_start(packets.connection)
-    position = np.arange(len(starts)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
-    gap = np.diff(packets.time, prepend=0).clip(0) * ~starts / SECOND
-    fields = np.array([1 - 2 * packets.backward, packets.payload_length, gap, packets.flags], np.float32).T
-    pattern = np.zeros((packets.connections, PACKET_BUDGET, len(PACKET_FIELDS)), np.float32)
-    kept = position < PACKET_BUDGET
-    pattern[packets.connection[kept], position[kept]] = fields[kept]
-    return pattern
+    own = Sessions.of(packets, np.arange(len(batch)), batch.protocols, ports)
+    sessions = own.take(np.flatnonzero(batch.has(SESSION) & (own.length > 0)))
+    if exchanges := cut_exchanges(batch, packets):
+        report = exchanges.report
+        later = Sessions.of(exchanges.packets, report, batch.protocols[report], ports[report])
+        sessions = sessions.followed_by(later.take(np.flatnonzero(later.length)))
+    return Features(batch, packets, ports, own, sessions)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.features.packets import Packets, is_run_start, run_starts
+from zeekml.features.packets import Packets, is_run_start, run_starts, start_of_own_run
 from zeekml.sensors.batch import SECOND, TCP
 from zeekml.sensors.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
 
@@ -32,8 +32,20 @@ COLUMN = {name: column for column, name in enumerate(NAMES)}
 _BULK_PACKETS = 4
 _BULK_GAP = _SUBFLOW_GAP = SECOND
 _IDLE_GAP = 5 * SECOND
-_FLAGS = (FIN, SYN, RST, PSH, ACK, URG, CWR, ECE)
-_FLAG_COLUMNS = (np.arange(256)[:, None] & _FLAGS > 0).astype(np.uint16)
+_LONGEST = 1 << 40
+_FLAG_NAMES = {
+    FIN: "FIN Flag Cnt",
+    SYN: "SYN Flag Cnt",
+    RST: "RST Flag Cnt",
+    PSH: "PSH Flag Cnt",
+    ACK: "ACK Flag Cnt",
+    URG: "URG Flag Cnt",
+    CWR: "CWE Flag Count",
+    ECE: "ECE Flag Cnt",
+}
+_FLAG_BITS = np.array([[bool(flags & flag) for flag in _FLAG_NAMES] for flags in range(256)], np.uint16)
+
+Columns = dict[str, np.ndarray]
 
 
 class _Stats(NamedTuple):
@@ -44,55 +56,89 @@ class _Stats(NamedTuple):
     max: np.ndarray
     min: np.ndarray
 
+    def named(self, what: str) -> Columns:
+        return {f"{what} Mean": self.mean, f"{what} Std": self.std, f"{what} Max": self.max, f"{what} Min": self.min}
+
 
 def flow_features(packets: Packets, protocols: np.ndarray, ports: np.ndarray) -> np.ndarray:
     """One row of 78 per connection. ``ports`` are the forward direction's destination ports."""
+    time = _never_back(packets.time, packets.connection)
+    gap = np.diff(time, prepend=0) * ~is_run_start(packets.connection)
+    columns = {"Dst Port": ports, "Protocol": protocols}
+    columns |= _both_directions(packets, gap)
+    columns |= _active_and_idle(packets.connection, gap, packets.connections)
+
+    subflows = 1 + np.bincount(packets.connection[gap > _SUBFLOW_GAP], minlength=packets.connections)
+    for name, values in (_each_direction(packets, time, protocols) | _bulk(packets, time)).items():
+        forward, backward = values.reshape(2, -1)
+        columns[name.format("Fwd")], columns[name.format("Bwd")] = forward, backward
+    for way in ("Fwd", "Bwd"):
+        count, size = columns[f"Tot {way} Pkts"], columns[f"TotLen {way} Pkts"]
+        columns[f"{way} Pkts/s"] = count * _ratio(np.full(len(count), SECOND), columns["Flow Duration"])
+        columns[f"Subflow {way} Pkts"] = count / subflows
+        columns[f"Subflow {way} Byts"] = size / subflows
+    columns["Down/Up Ratio"] = np.floor(_ratio(columns["Tot Bwd Pkts"], columns["Tot Fwd Pkts"]))
+    return np.ascontiguousarray(np.array([columns[name] for name in NAMES], np.float32).T)
+
+
+def _both_directions(packets: Packets, gap: np.ndarray) -> Columns:
     n, connection = packets.connections, packets.connection
-    time = _never_back(packets.time, connection)
-    later = ~is_run_start(connection)
-    gap = np.diff(time, prepend=0) * later
+    first, has_gap = run_starts(connection), ~is_run_start(connection)
     length = _stats(packets.payload_length, connection, n)
-    iat = _stats(gap[later], connection[later], n)
-    duration = iat.total
+    iat = _stats(gap[has_gap], connection[has_gap], n)
+    per_second = _ratio(np.full(n, SECOND), iat.total)
+    flag_counts = np.zeros((n, len(_FLAG_NAMES)), np.uint16)
+    flag_counts[connection[first]] = np.add.reduceat(_FLAG_BITS[packets.flags], first)
+    return {
+        "Flow Duration": iat.total,
+        "Flow Byts/s": length.total * per_second,
+        "Flow Pkts/s": length.size * per_second,
+        **iat.named("Flow IAT"),
+        **length.named("Pkt Len"),
+        "Pkt Len Var": length.std**2,
+        "Pkt Size Avg": length.mean,
+        **dict(zip(_FLAG_NAMES.values(), flag_counts.T, strict=True)),
+    }
 
-    # Group g is connection g forward, and group n + g is the same connection backward.
-    order = np.concatenate([np.flatnonzero(~packets.backward), np.flatnonzero(packets.backward)])
-    side = (connection + n * packets.backward)[order]
-    side_later = ~is_run_start(side)
-    first = np.flatnonzero(~side_later)
-    fwd, bwd = _halves(_stats(packets.payload_length[order], side, 2 * n))
-    fwd_iat, bwd_iat = _halves(_stats(np.diff(time[order], prepend=0)[side_later], side[side_later], 2 * n))
-    fwd_header, bwd_header = _halves(_stats(packets.header_length[order], side, 2 * n))
-    flags = np.zeros((2 * n, len(_FLAGS)), np.uint16)
-    flags[side[first]] = np.add.reduceat(_FLAG_COLUMNS[packets.flags[order]], first)
-    psh, urg = flags[:, _FLAGS.index(PSH)], flags[:, _FLAGS.index(URG)]
-    window = np.full(2 * n, -1)
-    window[side[first]] = packets.window[order[first]]
-    window = np.where(protocols == TCP, window.reshape(2, n), -1)
 
-    subflows = 1 + np.bincount(connection[gap > _SUBFLOW_GAP], minlength=n)
-    with_data = np.bincount(connection[(packets.payload_length > 0) & ~packets.backward], minlength=n)
-    bulk = _bulk(packets, time)
-    per_second = _ratio(np.full(n, SECOND), duration)
-    columns = [
-        ports, protocols, duration, fwd.size, bwd.size, fwd.total, bwd.total,
-        fwd.max, fwd.min, fwd.mean, fwd.std, bwd.max, bwd.min, bwd.mean, bwd.std,
-        length.total * per_second, length.size * per_second, *iat[2:], *fwd_iat[1:], *bwd_iat[1:],
-        psh[:n], psh[n:], urg[:n], urg[n:], fwd_header.total, bwd_header.total,
-        fwd.size * per_second, bwd.size * per_second, length.min, length.max, length.mean, length.std,
-        length.std**2, *(flags[:n] + flags[n:]).T, np.floor(_ratio(bwd.size, fwd.size)), length.mean,
-        fwd.mean, bwd.mean, *bulk[:, :n], *bulk[:, n:],
-        fwd.size / subflows, fwd.total / subflows, bwd.size / subflows, bwd.total / subflows,
-        *window, with_data, fwd_header.min, *_active_and_idle(connection, gap, n),
-    ]  # fmt: skip
-    return np.ascontiguousarray(np.array(columns, np.float32).T)
+def _sides(packets: Packets) -> np.ndarray:
+    """Of n connections, side g is connection g forward, and side n + g is the same connection backward."""
+    return packets.connection + packets.connections * packets.backward
+
+
+def _each_direction(packets: Packets, time: np.ndarray, protocols: np.ndarray) -> Columns:
+    """One value per side. The braces in a name stand for Fwd and Bwd."""
+    sides = 2 * packets.connections
+    by_side = np.concatenate([np.flatnonzero(~packets.backward), np.flatnonzero(packets.backward)])
+    side, flags, payload_length = _sides(packets)[by_side], packets.flags[by_side], packets.payload_length[by_side]
+    first, has_gap = run_starts(side), ~is_run_start(side)
+    length = _stats(payload_length, side, sides)
+    iat = _stats(np.diff(time[by_side], prepend=0)[has_gap], side[has_gap], sides)
+    header = _stats(packets.header_length[by_side], side, sides)
+    first_window = np.full(sides, -1)
+    first_window[side[first]] = packets.window[by_side[first]]
+    return {
+        "Tot {} Pkts": length.size,
+        "TotLen {} Pkts": length.total,
+        **length.named("{} Pkt Len"),
+        "{} Seg Size Avg": length.mean,
+        "{} IAT Tot": iat.total,
+        **iat.named("{} IAT"),
+        "{} PSH Flags": np.bincount(side[flags & PSH > 0], minlength=sides),
+        "{} URG Flags": np.bincount(side[flags & URG > 0], minlength=sides),
+        "{} Header Len": header.total,
+        "{} Seg Size Min": header.min,
+        "{} Act Data Pkts": np.bincount(side[payload_length > 0], minlength=sides),
+        "Init {} Win Byts": np.where(np.tile(protocols == TCP, 2), first_window, -1),
+    }
 
 
 def _never_back(time: np.ndarray, connection: np.ndarray) -> np.ndarray:
     """Times since each connection's first packet, held still where the capture's clock steps back."""
-    starts = is_run_start(connection)
-    since = (time - time[starts][np.cumsum(starts) - 1]).clip(0, (1 << 40) - 1)
-    return np.maximum.accumulate(since + (connection << 40)) - (connection << 40)
+    since = (time - time[start_of_own_run(connection)]).clip(0, _LONGEST - 1)
+    # Lifted above all earlier connections, so that one running maximum serves them all.
+    lift = connection * _LONGEST
+    return np.maximum.accumulate(since + lift) - lift
 
 
 def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -115,33 +161,32 @@ def _stats(values: np.ndarray, group: np.ndarray, groups: int) -> _Stats:
     return _Stats(*table)
 
 
-def _halves(stats: _Stats) -> tuple[_Stats, _Stats]:
-    n = len(stats.size) // 2
-    return _Stats(*(column[:n] for column in stats)), _Stats(*(column[n:] for column in stats))
-
-
-def _bulk(packets: Packets, time: np.ndarray) -> np.ndarray:
-    """Bytes per bulk, packets per bulk and bytes per second, by side."""
+def _bulk(packets: Packets, time: np.ndarray) -> Columns:
+    """Per side. A bulk is a run of payload packets in one direction, without a long gap."""
     rows = np.flatnonzero(packets.payload_length)
-    sides = 2 * packets.connections
-    side, time = (packets.connection + packets.connections * packets.backward)[rows], time[rows]
+    side, time = _sides(packets)[rows], time[rows]
     first = np.flatnonzero(is_run_start(side) | (np.diff(time, prepend=0) > _BULK_GAP))
-    size = np.diff(first, append=len(rows))
-    first, size = first[size >= _BULK_PACKETS], size[size >= _BULK_PACKETS]
-    before = np.concatenate([[0], np.cumsum(packets.payload_length[rows])])
-    bulks, count, volume, duration = (
-        np.bincount(side[first], weights, sides)
-        for weights in (None, size, before[first + size] - before[first], time[first + size - 1] - time[first])
-    )
-    return np.array([_ratio(volume, bulks), _ratio(count, bulks), _ratio(volume * SECOND, duration)])
+    count = np.diff(first, append=len(rows))
+    first, count = first[count >= _BULK_PACKETS], count[count >= _BULK_PACKETS]
+    bytes_before = np.concatenate([[0], np.cumsum(packets.payload_length[rows])])
+
+    def sum_by_side(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(side[first], values, 2 * packets.connections)
+
+    bulks = sum_by_side(None)
+    volume = sum_by_side(bytes_before[first + count] - bytes_before[first])
+    duration = sum_by_side(time[first + count - 1] - time[first])
+    return {
+        "{} Byts/b Avg": _ratio(volume, bulks),
+        "{} Pkts/b Avg": _ratio(sum_by_side(count), bulks),
+        "{} Blk Rate Avg": _ratio(volume * SECOND, duration),
+    }
 
 
-def _active_and_idle(connection: np.ndarray, gap: np.ndarray, n: int) -> list[np.ndarray]:
+def _active_and_idle(connection: np.ndarray, gap: np.ndarray, n: int) -> Columns:
     """Idle gaps, and the stretches of activity that end in one."""
     idle = gap > _IDLE_GAP
-    if not idle.any():
-        return [np.zeros(n)] * 8
     stretch = np.cumsum(is_run_start(connection) | idle) - 1
     active = np.bincount(stretch, gap * ~idle)[stretch[idle] - 1]
     owner = connection[idle]
-    return [*_stats(active[active > 0], owner[active > 0], n)[2:], *_stats(gap[idle], owner, n)[2:]]
+    return _stats(active[active > 0], owner[active > 0], n).named("Active") | _stats(gap[idle], owner, n).named("Idle")

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from zeekml.sensors import headers
-from zeekml.sensors.batch import Batch
+from zeekml.sensors.batch import LATER, Batch
 from zeekml.sensors.headers import ACK, SYN, Bytes
 
 MAX_PREFIX = 512
 """The IP header starts within this many bytes of a frame."""
+_ONE_HOST = -1
+"""The sender of a packet between a host and itself, which only the ports can tell."""
 
 
 @dataclass(frozen=True)
@@ -39,33 +41,51 @@ class Packets:
     payload_start: np.ndarray
     payload_captured: np.ndarray
 
+    def first_word(self) -> np.ndarray:
+        """The first four bytes of each packet's payload, or zero."""
+        return self.buffer.u32(self.payload_start) * (self.payload_captured >= 4)
+
 
 def decode(batch: Batch) -> Packets:
     buffer = Bytes(batch.frames)
-    frame_start, captured_end = batch.frame_starts, batch.frame_ends
     connection = np.repeat(np.arange(len(batch)), batch.packet_counts)
-    start, from_responder = _locate(batch, buffer, connection, frame_start, captured_end)
-    ip = headers.network(buffer, start, captured_end, captured_end)
-    l4 = headers.transport(buffer, ip, captured_end)
+    start, sender = _locate(batch, buffer, connection)
+    ip = headers.network(buffer, start, batch.frame_ends, batch.frame_ends)
+    l4 = headers.transport(buffer, ip, batch.frame_ends)
 
     rows = np.flatnonzero(l4.valid & ~ip.fragment)
-    connection, flags, time = connection[rows], l4.flags[rows], batch.times[rows]
-    from_responder = from_responder[rows]
-    from_responder = np.where(from_responder < 0, l4.source_port[rows] != batch.ports[connection, 0], from_responder)
+    connection, sender, flags = connection[rows], sender[rows], l4.flags[rows]
+    from_other_port = l4.source_port[rows] != batch.ports[connection, 0]
+    from_responder = np.where(sender == _ONE_HOST, from_other_port, sender).astype(bool)
+
     swapped, opened = np.zeros((2, len(batch)), bool)
     first = run_starts(connection)
     swapped[connection[first]] = from_responder[first]
-    syn = np.flatnonzero(flags & (SYN | ACK) == SYN)
-    syn = syn[run_starts(connection[syn])]
-    swapped[connection[syn]], opened[connection[syn]] = from_responder[syn], True
+    syns = np.flatnonzero(flags & (SYN | ACK) == SYN)
+    first_syn = syns[run_starts(connection[syns])]
+    swapped[connection[first_syn]] = from_responder[first_syn]
+    opened[connection[first_syn]] = True
+    # A later sample starts anywhere, so it says nothing about who began.
+    swapped &= ~batch.has(LATER)
 
     payload_start = (ip.body + l4.header_length)[rows]
     payload_length = l4.payload_length[rows]
     return Packets(
-        len(batch), swapped, opened, buffer, connection, from_responder != swapped[connection], time, flags,
-        l4.sequence[rows], l4.window[rows], l4.header_length[rows], payload_length, payload_start,
-        (captured_end[rows] - payload_start).clip(0, payload_length),
-    )  # fmt: skip
+        connections=len(batch),
+        swapped=swapped,
+        opened=opened,
+        buffer=buffer,
+        connection=connection,
+        backward=from_responder != swapped[connection],
+        time=batch.times[rows],
+        flags=flags,
+        sequence=l4.sequence[rows],
+        window=l4.window[rows],
+        header_length=l4.header_length[rows],
+        payload_length=payload_length,
+        payload_start=payload_start,
+        payload_captured=(batch.frame_ends[rows] - payload_start).clip(0, payload_length),
+    )
 
 
 def is_run_start(groups: np.ndarray) -> np.ndarray:
@@ -79,47 +99,62 @@ def run_starts(groups: np.ndarray) -> np.ndarray:
     return np.flatnonzero(is_run_start(groups))
 
 
-def _locate(
-    batch: Batch, buffer: Bytes, connection: np.ndarray, frame_start: np.ndarray, captured_end: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Find the IP header that bears the connection's addresses. Also say who sent it: -1 if both are one host.
+def start_of_own_run(groups: np.ndarray) -> np.ndarray:
+    """For each item, where its run of equal values begins: 7 7 7 9 9 gives 0 0 0 3 3."""
+    starts = is_run_start(groups)
+    return np.flatnonzero(starts)[np.cumsum(starts) - 1]
+
+
+def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the IP header that bears the connection's addresses, and say which end sent it.
 
     One frame is searched, and its offset is then tried on all that remain: a capture has few offsets.
     """
     packed = {
         host: socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host) for host in set(batch.hosts)
     }
-    ends = {host: address[:4] + address[-4:] + bytes([len(address), 0, 0, 0]) for host, address in packed.items()}
-    table = np.frombuffer(b"".join(map(ends.__getitem__, batch.hosts)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
-    # The eight bytes where source and destination meet, for a packet of each side.
-    seams = table[:, :, 1] | table[:, ::-1, 0] << np.uint64(32)
-    v6 = table[:, 0, 2] == 16
+    seams, is_v6 = _seams(batch.hosts, packed)
+    start = np.full(len(connection), buffer.size)
+    sender = np.zeros(len(connection), np.int64)
 
-    start = np.full_like(frame_start, buffer.size)
-    sender = np.zeros_like(frame_start)
-    rows = np.arange(len(start))
+    missing = np.arange(len(connection))
     tried = set()
     position = 0
-    while position < len(rows):
-        row = rows[position]
-        position += 1
-        a, b = (packed[host] for host in batch.hosts[2 * connection[row] : 2 * connection[row] + 2])
-        frame = buffer.data[frame_start[row] : captured_end[row]]
-        offset = _search(frame, a, b, int(batch.protocols[connection[row]]))
+    while position < len(missing):
+        packet = missing[position]
+        report = connection[packet]
+        a, b = (packed[host] for host in batch.hosts[2 * report : 2 * report + 2])
+        frame = buffer.data[batch.frame_starts[packet] : batch.frame_ends[packet]]
+        offset = _search(frame, a, b, int(batch.protocols[report]))
         if offset is None or offset in tried:
+            position += 1
             continue
         tried.add(offset)
-        rows = rows[position - 1 :]
-        at, of = frame_start[rows] + offset, connection[rows]
-        six = v6[of]
-        seam = buffer.field(at + 12 + 8 * six, "<u8")
-        by_originator, by_responder = seam == seams[of, 0], seam == seams[of, 1]
-        found = (by_originator | by_responder) & (buffer.u8(at) >> 4 == 4 + 2 * six)
-        found &= six | (buffer.u8(at + 9) == batch.protocols[of])
-        start[rows[found]] = at[found]
-        sender[rows[found]] = np.where(by_originator & by_responder, -1, by_responder)[found]
-        rows, position = rows[~found], 0
+
+        missing = missing[position:]
+        at, reports = batch.frame_starts[missing] + offset, connection[missing]
+        v6 = is_v6[reports]
+        seam = buffer.field(at + np.where(v6, 20, 12), "<u8")
+        by_originator, by_responder = seam == seams[reports, 0], seam == seams[reports, 1]
+        right_version = buffer.u8(at) >> 4 == np.where(v6, 6, 4)
+        right_protocol = v6 | (buffer.u8(at + 9) == batch.protocols[reports])
+        found = (by_originator | by_responder) & right_version & right_protocol
+        start[missing[found]] = at[found]
+        sender[missing[found]] = np.where(by_originator & by_responder, _ONE_HOST, by_responder)[found]
+        missing, position = missing[~found], 0
     return start, sender
+
+
+def _seams(hosts: list[str], packed: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray]:
+    """Per report: the seam of a packet from each end, and whether it is IPv6.
+
+    The seam is where the two addresses meet in an IP header: the source's last four bytes and the destination's
+    first four. It is one number, so it can be compared for all packets at once.
+    """
+    described = {host: address[:4] + address[-4:] + bytes([len(address), 0, 0, 0]) for host, address in packed.items()}
+    words = np.frombuffer(b"".join(map(described.__getitem__, hosts)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
+    head, tail, length = words[:, :, 0], words[:, :, 1], words[:, :, 2]
+    return tail | head[:, ::-1] << np.uint64(32), length[:, 0] == 16
 
 
 def _search(frame: bytes, a: bytes, b: bytes, protocol: int) -> int | None:

@@ -1,35 +1,19 @@
-"""The allow-list: one rule per line, and a rule matches when all of its terms do.
+"""The allow-list: one rule per line, and a rule matches when all of its terms do."""
 
-10.0.0.5                      # a host, at either end
-10.1.0.0/16 8443/tcp          # a subnet, together with the responder's port
-*.example.com                 # a server name, or the names below it
-"""
-
-import ipaddress
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from zeekml.sensors.batch import TCP, UDP
+from zeekml.detectors.signals import Contact, Signal
+from zeekml.incidents.rules import Rule, Term, label_term, parse_rule
+from zeekml.site.hosts import address_of, vlan_of
+from zeekml.site.networks import parse_address
 from zeekml.textfile import read_text
 
 MAX_BYTES = 16 << 20
-MAX_TERMS = 8
-
-_PORT = re.compile(r"([0-9]{1,5})(?:/(tcp|udp))?")
-_NAME = re.compile(r"(\*\.)?([a-z0-9_-]{1,63}\.)*(?=[0-9_-]*[a-z])[a-z0-9_-]{1,63}")
-_PROTOCOLS = {"tcp": TCP, "udp": UDP, None: 0}
-
-Term = tuple[str, int, int] | str
-"""("v4" or "v6", prefix length, prefix), ("port", number, protocol or 0), or a name."""
-
-
-@dataclass(frozen=True)
-class Rule:
-    text: str
-    terms: frozenset[Term]
+COVERED_SHARE = 0.9
+"""Of a signal's connections: one allowed port does not excuse a scan."""
 
 
 class AllowList:
@@ -37,69 +21,82 @@ class AllowList:
 
     def __init__(self, text: str = "", origin: str = "allow-list") -> None:
         self.problems: list[str] = []
+        self.rules: list[Rule] = []
         self.hits: Counter[str] = Counter()
         self._hits_told: Counter[str] = Counter()
-        self._rules: dict[Term, list[Rule]] = defaultdict(list)
-        self._prefix_lengths: dict[str, set[int]] = {"v4": set(), "v6": set()}
+        self._by_rarest_term: dict[Term, list[Rule]] = defaultdict(list)
+        self._spare_bits: dict[tuple[str, int], set[int]] = defaultdict(set)
         for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
-            words = line.partition("#")[0].lower().split()
             try:
-                if len(words) > MAX_TERMS:
-                    raise ValueError(f"a rule has at most {MAX_TERMS} terms")
-                terms = [_term(word) for word in words]
+                if rule := parse_rule(line):
+                    self._add(rule)
             except ValueError as error:
                 self.problems.append(f"{origin}, line {number}: {error}")
-                continue
-            if terms:
-                rarest = min(terms, key=lambda term: len(self._rules.get(term, ())))
-                self._rules[rarest].append(Rule(" ".join(words), frozenset(terms)))
-            for term in terms:
-                if term[0] in self._prefix_lengths and not isinstance(term, str):
-                    self._prefix_lengths[term[0]].add(term[1])
 
     @classmethod
     def load(cls, path: Path) -> "AllowList":
         return cls(read_text(path, MAX_BYTES), str(path))
 
-    def __bool__(self) -> bool:
-        return bool(self._rules)
+    def _add(self, rule: Rule) -> None:
+        self.rules.append(rule)
+        in_order = sorted(rule.terms, key=str)
+        rarest = [min(in_order, key=lambda term: len(self._by_rarest_term.get(term, ())))] if in_order else rule.ports
+        for term in rarest:
+            self._by_rarest_term[term].append(rule)
+        for key, value in rule.terms:
+            if not isinstance(value, str):
+                self._spare_bits[key, value[0]].add(value[1])
 
     def new_hits(self) -> Counter[str]:
         """Hits since the last call."""
         told, self._hits_told = self._hits_told, self.hits.copy()
         return self.hits - told
 
-    def rule_for(self, hosts: tuple[str, str], port: int, protocol: int, server: str | None = None) -> str | None:
-        """The text of a rule that allows this connection."""
-        if not self._rules:
-            return None
-        facts = dict.fromkeys(self._facts(hosts, port, protocol, server))
-        matching = (rule for fact in facts for rule in self._rules.get(fact, ()) if facts.keys() >= rule.terms)
-        return next((rule.text for rule in matching), None)
+    def overrules(self, signal: Signal) -> bool:
+        """Counts a hit for the rule that covers the most."""
+        if not self.rules:
+            return False
+        contacts = signal.all_contacts()
+        shared = list(self._facts_of_signal(signal))
+        covered: Counter[str] = Counter()
+        for contact in contacts:
+            if rule := self._rule_for([*shared, *self._facts_of_contact(contact)], signal.ts):
+                covered[rule.text] += contact.connections
+        if not covered or covered.total() < COVERED_SHARE * sum(contact.connections for contact in contacts):
+            return False
+        self.hits[covered.most_common(1)[0][0]] += 1
+        return True
 
-    def _facts(self, hosts: tuple[str, str], port: int, protocol: int, server: str | None) -> Iterator[Term]:
-        for address in map(ipaddress.ip_address, hosts):
-            family = f"v{address.version}"
-            for length in self._prefix_lengths[family]:
-                yield family, length, int(address) >> address.max_prefixlen - length
-        if protocol in (TCP, UDP):
-            yield from (("port", port, 0), ("port", port, protocol))
-        if server:
-            labels = server.split(".")
-            yield server
-            yield from ("*." + ".".join(labels[depth:]) for depth in range(1, len(labels)))
+    def _rule_for(self, facts: list[Term], time: int) -> Rule | None:
+        known = set(facts)
+        for fact in facts:
+            for rule in self._by_rarest_term.get(fact, ()):
+                if known >= rule.terms and (not rule.ports or known & rule.ports) and time < rule.until:
+                    return rule
+        return None
 
+    def _facts_of_signal(self, signal: Signal) -> Iterator[Term]:
+        yield "label", label_term(signal.label)
+        vlan = vlan_of(signal.host) or "0"
+        yield from (("vlan", vlan), ("vlan", vlan.partition(".")[0]))
+        if signal.client:
+            yield from self._subnets_of("client", signal.client)
+        if signal.server:
+            labels = signal.server.split(".")
+            yield "name", signal.server
+            yield from (("name", "*." + ".".join(labels[depth:])) for depth in range(1, len(labels)))
 
-def _term(word: str) -> Term:
-    if port := _PORT.fullmatch(word):
-        if int(port[1]) > 65535:
-            raise ValueError(f"{word!a} is above the highest port, 65535")
-        return "port", int(port[1]), _PROTOCOLS[port[2]]
-    if _NAME.fullmatch(word.removesuffix(".")):
-        return word.removesuffix(".")
-    try:
-        network = ipaddress.ip_network(re.sub(r"^\[(.*)\]", r"\1", word), strict=False)
-    except ValueError:
-        raise ValueError(f"{word[:80]!a} is not an address, a subnet, a port or a server name") from None
-    spare_bits = network.max_prefixlen - network.prefixlen
-    return f"v{network.version}", network.prefixlen, int(network.network_address) >> spare_bits
+    def _facts_of_contact(self, contact: Contact) -> Iterator[Term]:
+        for key, host in (("src", contact.source), ("dst", contact.target)):
+            yield from self._subnets_of(key, host)
+            yield from self._subnets_of("host", host)
+        number, _, protocol = contact.port.rpartition("/")
+        yield "protocol", protocol
+        if number:
+            yield from (("port", number), ("port", contact.port))
+
+    def _subnets_of(self, key: str, host: str) -> Iterator[Term]:
+        """Those of the sizes that some rule has."""
+        for spare_bits in self._spare_bits.get((key, 6 if ":" in host else 4), ()):
+            address = parse_address(address_of(host))
+            yield key, (address.version, spare_bits, int(address) >> spare_bits)

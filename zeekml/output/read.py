@@ -3,19 +3,23 @@
 import gzip
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from zeekml.errors import ZeekMLError
+from zeekml.output.columns import from_log
+from zeekml.output.rows import CLOSED, PATHS, IncidentRow
 
 MAX_LINE = 1 << 20
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\\\")
 
 Row = dict[str, Any]
 """Unset fields are left out. Values from a tab-separated log are text."""
+Parsed = TypeVar("Parsed")
 
 
 def find_logs(paths: Iterable[Path], name: str) -> list[Path]:
@@ -50,6 +54,21 @@ def read_log(path: Path) -> Iterator[Row]:
                         raise
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise ZeekMLError(f"{path}, line {number}: not readable as a Zeek log in UTF-8: {error}") from error
+
+
+def read_incidents(paths: list[Path]) -> dict[str, IncidentRow]:
+    """The latest row of each incident."""
+    rows = parsed_rows(paths, PATHS[IncidentRow], partial(from_log, IncidentRow))
+    return {row.incident: row for row in sorted(rows, key=lambda row: (row.ts, row.state == CLOSED, row.connections))}
+
+
+def parsed_rows(paths: list[Path], name: str, parse: Callable[[Row], Parsed | None]) -> Iterator[Parsed]:
+    """What ``parse`` makes of each row of that stream's logs."""
+    for path in find_logs(paths, name):
+        try:
+            yield from (parsed for row in read_log(path) if (parsed := parse(row)) is not None)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ZeekMLError(f"{path}: a row lacks a field or has a wrong one: {error}") from error
 
 
 def _row(fields: list[str], cells: list[str]) -> Row:

@@ -1,36 +1,52 @@
 """What a scan tells the terminal."""
 
 import datetime
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
-from zeekml.replay.engines import Outcome
+from zeekml.detectors.signals import SOURCE
+from zeekml.incidents.phrases import counted
+from zeekml.incidents.severity import LOW, SEVERITIES
+from zeekml.output.outcome import Outcome
+from zeekml.output.rows import IncidentRow, sub_keys
 from zeekml.sensors.batch import SECOND
-from zeekml.verdicts import Incident
 
-MAX_HOSTS = 20
-MAX_PER_HOST = 5
+MAX_INCIDENTS = 20
+MAX_RULES = 20
 
 
 def summary(outcome: Outcome) -> Iterator[str]:
     tally = outcome.tally
     yield (
-        f"{tally.seen:,} connections seen, {tally.scored:,} scored, {tally.seen - tally.scored:,} skipped "
+        f"{tally.seen:,} connections seen, {tally.scored:,} scored, {max(tally.seen - tally.scored, 0):,} skipped "
         f"(no payload), {tally.flagged:,} flagged; {tally.windows:,} windows scored, {tally.flagged_windows:,} flagged"
     )
-    for rule, hits in outcome.allowed.most_common(MAX_HOSTS):
+    for rule, hits in outcome.allowed.most_common(MAX_RULES):
         yield f"allowed {hits:,} by: {rule}"
-    by_host: dict[str | None, list[Incident]] = defaultdict(list)
-    for incident in sorted(outcome.incidents, key=lambda incident: incident.ts):
-        by_host[incident.src or incident.dst].append(incident)
-    count = len(outcome.incidents)
-    yield f"{count:,} notice{'s' * (count > 1)}:" if count else "no notices"
-    ranked = sorted(by_host.items(), key=lambda item: -len(item[1]))
-    for host, incidents in ranked[:MAX_HOSTS]:
-        yield f"  {host}"
-        for incident in incidents[:MAX_PER_HOST]:
-            when = datetime.datetime.fromtimestamp(incident.ts // SECOND, datetime.timezone.utc)
-            yield f"    {when:%Y-%m-%d %H:%M:%SZ}  ZeekML::{incident.note}  {incident.msg}"
-    shown = sum(min(len(incidents), MAX_PER_HOST) for _, incidents in ranked[:MAX_HOSTS])
-    if shown < count:
-        yield f"  and {count - shown:,} more in notice.log"
+
+    raised = sorted((row for row in outcome.incidents if row.severity != LOW), key=_urgency)
+    yield (
+        f"{counted(len(outcome.notices), 'notice')} in {counted(len(raised), 'incident')}:" if raised else "no notices"
+    )
+    notes: dict[str, Counter[str]] = {row.incident: Counter() for row in raised}
+    for notice in outcome.notices:
+        notes[sub_keys(notice.sub)["incident"]][notice.note] += 1
+    for row in raised[:MAX_INCIDENTS]:
+        when = datetime.datetime.fromtimestamp(row.first_ts // SECOND, datetime.timezone.utc)
+        yield f"  {headline(row)}  {row.severity}, {row.direction}, {' '.join(row.techniques)}  {row.incident}"
+        yield f"    {when:%Y-%m-%d %H:%M:%SZ}  {' '.join(notes[row.incident])}  {row.reason}"
+    if len(raised) > MAX_INCIDENTS:
+        yield f"  and {len(raised) - MAX_INCIDENTS:,} more in zeekml_incident.log"
+    if low := len(outcome.incidents) - len(raised):
+        yield f"{counted(low, 'low incident')} in zeekml_incident.log"
+
+
+def headline(row: IncidentRow) -> str:
+    """Whom the incident is about."""
+    if not row.host:
+        return "outside scanners"
+    return row.host if row.role == SOURCE else f"{row.host} (the victim)"
+
+
+def _urgency(row: IncidentRow) -> tuple[int, int]:
+    return -SEVERITIES.index(row.severity), row.first_ts

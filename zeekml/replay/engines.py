@@ -2,29 +2,17 @@
 
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
 from zeekml.output.logs import Logs
+from zeekml.output.outcome import Outcome, Tally
+from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow, StatsRow, Time
 from zeekml.pipeline import Pipeline, Step
 from zeekml.sensors.builtin import tracker
 from zeekml.sensors.capture.files import Capture
 from zeekml.settings import Settings
-from zeekml.verdicts import Incident, Tally
-
-
-@dataclass(frozen=True)
-class Outcome:
-    tally: Tally
-    incidents: list[Incident]
-    allowed: Counter[str]
-    """Hits by allow-list rule."""
-    warnings: list[str]
-    whole: bool
-    """No damage kept the rest of the capture from being read."""
 
 
 def choose_engine(wanted: str) -> tuple[str, str]:
@@ -53,11 +41,13 @@ def replay(
     observe: Callable[[Step], object] = lambda step: None,
 ) -> Outcome:
     """Logs go to the folder ``out``, if one is given. ``observe`` sees each batch's work."""
-    incidents: list[Incident] = []
+    incidents: list[IncidentRow] = []
+    notices: list[NoticeRow] = []
     hits_before = settings.allowlist.hits.copy()
 
     def collect(step: Step) -> None:
-        incidents.extend(step.verdicts.incidents)
+        incidents.extend(row for row in step.verdicts.incidents if row.state == CLOSED)
+        notices.extend(step.verdicts.notices)
         observe(step)
 
     pipeline = Pipeline(settings, collect)
@@ -75,9 +65,24 @@ def replay(
                     logs.write(verdicts)
         finally:
             if logs:
-                logs.close(pipeline.tally)
+                logs.append([_stats(pipeline.tally)])
+                logs.close()
     warnings = capture.warnings + _coverage_warnings(pipeline.tally)
-    return Outcome(pipeline.tally, incidents, settings.allowlist.hits - hits_before, warnings, not capture.damaged)
+    return Outcome(
+        pipeline.tally, incidents, notices, settings.allowlist.hits - hits_before, warnings, not capture.damaged
+    )
+
+
+def _stats(tally: Tally) -> StatsRow:
+    return StatsRow(
+        Time(tally.last),
+        "builtin",
+        exported=tally.seen,
+        scored=tally.seen,
+        shed=0,
+        waiting=0,
+        unreadable=tally.unreadable,
+    )
 
 
 def _coverage_warnings(tally: Tally) -> list[str]:

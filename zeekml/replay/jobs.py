@@ -7,10 +7,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from zeekml.errors import ZeekMLError
-from zeekml.replay.engines import Outcome, replay
+from zeekml.output.outcome import Outcome
+from zeekml.replay.engines import replay
 from zeekml.sensors.capture.files import STDIN, Capture
 from zeekml.sensors.capture.find import distinct_names, find_captures
-from zeekml.settings import Sources, load_once
+from zeekml.settings import Options, load_and_check, load_once
 
 
 @dataclass(frozen=True)
@@ -18,19 +19,19 @@ class Job:
     capture: Path
     out: Path
     engine: str
-    sources: Sources
+    options: Options
     log_all: bool
     alone: bool
 
 
 def scan_all(
-    paths: list[Path], out: Path, engine: str, sources: Sources, log_all: bool
+    paths: list[Path], out: Path, engine: str, options: Options, log_all: bool
 ) -> Iterator[tuple[Job, Outcome | Exception]]:
     """A capture that fails yields its error, and does not stop the others."""
     captures = find_captures(paths)
-    load_once(sources)
+    load_and_check(options)
     if len(paths) == 1 and not paths[0].is_dir():
-        job = Job(captures[0], out, engine, sources, log_all, True)
+        job = Job(captures[0], out, engine, options, log_all, True)
         yield job, _scan(job)
         return
     from zeekml.parallel import each
@@ -39,7 +40,7 @@ def scan_all(
         raise ZeekMLError("standard input can only be scanned alone")
     names = distinct_names(captures)
     jobs = [
-        Job(capture, out / name, engine, sources, log_all, False) for capture, name in zip(captures, names, strict=True)
+        Job(capture, out / name, engine, options, log_all, False) for capture, name in zip(captures, names, strict=True)
     ]
     yield from zip(jobs, each(_scan, jobs, "captures"), strict=True)
 
@@ -51,7 +52,7 @@ def _scan(job: Job) -> Outcome | Exception:
         try:
             capture = Capture(job.capture, lambda position: bar.update(position - bar.n))
             _make_empty_folder(job.out)
-            settings = load_once(job.sources)
+            settings = load_once(job.options)
             settings.log_all = job.log_all
             return replay(capture, job.engine, settings, job.out)
         except (ZeekMLError, OSError) as error:

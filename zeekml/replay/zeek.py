@@ -16,7 +16,8 @@ from zeekml.pipeline import Pipeline
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.capture.plain import plain_pcap
 from zeekml.sensors.zeek import credentials
-from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach
+from zeekml.sensors.zeek.link import Endpoint, NotAttached, attach
+from zeekml.worker.serving import Server
 
 OLDEST = (8, 0)
 _NOT_INHERITED = ("CLUSTER_NODE", "ZEEK_DEFAULT_LOG_DIR")
@@ -49,11 +50,14 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         }
         # -D fixes the seeds, so that uids are the same in every run.
         command = ["zeek", "-CDr", "-", str(bundled.SCRIPTS / "zeekml")]
+        if nets := pipeline.settings.networks.named:
+            constants = (f"[{net[0]}]/{net.prefixlen}" if net.version == 6 else str(net) for net in nets)
+            command += ["-e", f"redef Site::local_nets += {{ {', '.join(constants)} }};"]
         command += [f"ZeekML::{name}={value}" for name, value in options.items()]
         environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         zeek = subprocess.Popen(command, cwd=out, env=environment, stdin=subprocess.PIPE, stdout=errors, stderr=errors)
         assert zeek.stdin
-        link: Link | None = None
+        server: Server | None = None
         with ThreadPoolExecutor(1) as pool:
             feeding = pool.submit(_feed, capture, zeek.stdin)
             try:
@@ -61,7 +65,8 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
                     link = attach(
                         endpoint, credentials.client_context(Path(folder)), "scan", lambda: zeek.poll() is None
                     )
-                    link.serve(pipeline)
+                    server = Server(link, pipeline)
+                    server.serve()
                 zeek.wait()
             finally:
                 zeek.kill()
@@ -70,8 +75,8 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         said = errors.read().decode(errors="replace").splitlines()
     complaints = [line.partition("zeekml: ")[2] for line in said if "zeekml: " in line]
     failures = [line for line in said if "error" in line]
-    if zeek.returncode or link is None or link.failures or not pipeline.finished:
-        reason = (link.messages if link else []) + complaints or failures or [f"exit status {zeek.returncode}"]
+    if zeek.returncode or server is None or server.failures or not pipeline.finished:
+        reason = (server.failures if server else []) + complaints or failures or [f"exit status {zeek.returncode}"]
         raise ZeekMLError(f"{capture.path}: Zeek did not finish the scan: {reason[0]}")
 
 

@@ -1,45 +1,36 @@
 """A site's thresholds, as ``zeekml calibrate`` writes them."""
 
-import json
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from zeekml.errors import ModelError
-from zeekml.scoring.models import Models
 from zeekml.textfile import read_text
 
-FORMAT = 1
 MAX_BYTES = 1 << 20
 
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
-@dataclass(frozen=True)
-class Calibration:
+
+class Calibration(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: Literal[1]
     session_model: str
     window_model: str
     """Digests of the model files that the thresholds belong to."""
-    session_threshold: float
-    window_threshold: float
-    score_shares: list[float]
+    session_threshold: Share
+    window_threshold: Share
+    score_shares: list[Share]
     """The share of the site's session scores in each bin of ``zeekml.scoring.drift``."""
-    basis: dict[str, Any] = field(default_factory=dict)
+    basis: dict[str, Any] = {}
     """For people: the budget, and the traffic that the thresholds came from."""
 
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
     @classmethod
-    def load(cls, path: Path, models: Models) -> "Calibration":
+    def load(cls, path: Path) -> "Calibration":
         try:
-            fields = json.loads(read_text(path, MAX_BYTES))
-            if fields.pop("format") != FORMAT:
-                raise ValueError(f"this release reads format {FORMAT}")
-            calibration = cls(**fields)
-            numbers = (calibration.session_threshold, calibration.window_threshold, *calibration.score_shares)
-            if not all(0 <= number <= 1 for number in numbers):
-                raise ValueError("thresholds and shares lie between 0 and 1")
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+            return msgspec.json.decode(read_text(path, MAX_BYTES), type=cls)
+        except (msgspec.DecodeError, RecursionError) as error:
             raise ModelError(f"{path} is not a usable calibration: {error}") from error
-        if (calibration.session_model, calibration.window_model) != (models.session.digest, models.window.digest):
-            raise ModelError(f"{path} was made for other models; run `zeekml calibrate` again")
-        return calibration

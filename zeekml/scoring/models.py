@@ -11,9 +11,9 @@ import onnxruntime
 
 from zeekml import bundled
 from zeekml.errors import ModelError
-from zeekml.features.extract import PACKET_FIELDS
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE, WINDOW_SIZE, window_images
+from zeekml.features.sessions import PACKET_FIELDS
 from zeekml.features.windows import CONTEXT_FIELDS, Window, stack
 from zeekml.scoring.metadata import KEY, KINDS, Metadata
 from zeekml.sensors.batch import PACKET_BUDGET
@@ -29,6 +29,9 @@ class Scores(NamedTuple):
     label: list[str]
     rows: np.ndarray | None
     """A window model may also score each of a window's flows."""
+
+
+NO_SCORES = Scores(np.zeros(0), [], None)
 
 
 def runtime(content: bytes) -> onnxruntime.InferenceSession:
@@ -60,7 +63,7 @@ class Model:
             raise ModelError(f"{path} cannot be used as the {kind} model: {reason}") from error
 
     def score_sessions(self, inputs: Mapping[str, np.ndarray]) -> Scores:
-        """``inputs`` as from ``Features.session_inputs``."""
+        """``inputs`` as from ``Sessions.inputs``."""
         image = inputs["image"]
         if isinstance(self._shapes["image"][1], int) or not len(image):
             return self._collect([self._run(inputs, rows) for rows in self._runs(len(image))])
@@ -91,7 +94,7 @@ class Model:
 
     def _collect(self, runs: list[list[np.ndarray]], order: slice | np.ndarray = _AS_IS) -> Scores:
         if not runs:
-            return Scores(np.zeros(0), [], None)
+            return NO_SCORES
         outputs = {name: np.concatenate(parts)[order] for name, *parts in zip(self._outputs, *runs, strict=True)}
         score = np.nan_to_num(outputs["score"].astype(np.float64)).round(6)
         labels = [""] * len(score)

@@ -14,10 +14,6 @@ Part = range | None
 """A span of payload bytes, or None for the packet pattern."""
 
 
-def describe(part: Part) -> str:
-    return "the sizes and timing of the packets" if part is None else f"payload bytes {part.start}-{part.stop - 1}"
-
-
 def spans(length: int) -> list[range]:
     return [range(start, min(start + SPAN, length)) for start in range(0, max(length - STEP, 1), STEP)]
 

@@ -15,6 +15,10 @@ _MAX_EXTENSIONS = 8
 _FIXED_HEADER = np.zeros(256, np.int64)
 _FIXED_HEADER[[TCP, UDP, ICMP, ICMP6]] = 20, 8, 8, 8
 _PADDING = 64
+_METHODS = [
+    int.from_bytes(method.ljust(4)[:4], "big")
+    for method in b"GET POST PUT HEAD DELETE OPTIONS PATCH PROPFIND CONNECT TRACE MOVE COPY MKCOL".split()
+]
 
 
 class Bytes:
@@ -95,11 +99,23 @@ def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport
     tcp = ip.protocol == TCP
     fixed = _FIXED_HEADER[ip.protocol]
     ports = buffer.u32(ip.body) * (tcp | (ip.protocol == UDP))
+    # This word of a TCP header has its length, its flags and its window.
     word = buffer.u32(ip.body + 12) * tcp
     header = np.where(tcp, (word >> 28) * 4, fixed)
     payload = (ip.end - ip.body - header) * (fixed > 0)
     valid = ip.valid & (ip.body + fixed <= captured_end) & (header >= fixed) & (payload >= 0)
     return Transport(
-        valid, ports >> 16, ports & 0xFFFF, word >> 16 & 0xFF, buffer.u32(ip.body + 4) * tcp, word & 0xFFFF,
-        header, payload,
-    )  # fmt: skip
+        valid=valid,
+        source_port=ports >> 16,
+        destination_port=ports & 0xFFFF,
+        flags=word >> 16 & 0xFF,
+        sequence=buffer.u32(ip.body + 4) * tcp,
+        window=word & 0xFFFF,
+        header_length=header,
+        payload_length=payload,
+    )
+
+
+def begins_request(word: np.ndarray) -> np.ndarray:
+    """Whether payload with these first four bytes begins like an HTTP request."""
+    return np.isin(word, _METHODS)

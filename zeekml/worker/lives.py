@@ -1,5 +1,6 @@
 """The two lives of a worker: started by Zeek for one attachment, or a service that outlasts Zeek."""
 
+import logging
 import os
 import secrets
 import signal
@@ -12,21 +13,24 @@ from pathlib import Path
 from zeekml import __version__
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.zeek import credentials
-from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach, version_mismatch
-from zeekml.settings import Sources
+from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach
+from zeekml.settings import Options
 from zeekml.worker.reload import Reloader
+from zeekml.worker.serving import Server, version_mismatch
 
 ATTACH_SECONDS = 15
 REATTACH_PAUSE = 3
 """Zeek closes its clients just before it stops listening, and hangs if one comes back in between."""
 
+logger = logging.getLogger(__name__)
 
-def run_for_zeek(version: str, endpoint: Endpoint, folder: Path | None, sources: Sources, name: str | None) -> None:
-    """Speak the protocol of ``zeek_scripts/launch.zeek``. Without a name, only make the credentials."""
+
+def run_for_zeek(version: str, endpoint: Endpoint, folder: Path | None, options: Options, name: str | None) -> None:
+    """Speak the protocol of ``zeek_scripts/hub/launch.zeek``. Without a name, only make the credentials."""
     _leave_zeek()
     if version != __version__:
         raise version_mismatch(version)
-    reloader = Reloader(sources)
+    reloader = Reloader(options)
     endpoint = endpoint.or_free_port()
     folder = folder or Path(tempfile.mkdtemp(prefix="zeekml-"))
     credentials.ensure(folder)
@@ -38,18 +42,19 @@ def run_for_zeek(version: str, endpoint: Endpoint, folder: Path | None, sources:
     deadline = time.monotonic() + ATTACH_SECONDS
     output_open = True
 
-    def housekeeping(link: Link) -> None:
+    def housekeeping(server: Server) -> None:
         nonlocal output_open
-        if output_open and link.welcomed:
+        if output_open and server.welcomed:
             output_open = False
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), sys.stdout.fileno())
                 os.dup2(nowhere.fileno(), sys.stderr.fileno())
         elif output_open and time.monotonic() > deadline:
             raise NotAttached("Zeek does not answer")
-        reloader.check(link.say)
+        reloader.check()
 
-    attach(endpoint, tls, name, lambda: time.monotonic() < deadline).serve(Pipeline(reloader.settings), housekeeping)
+    link = attach(endpoint, tls, name, lambda: time.monotonic() < deadline)
+    Server(link, Pipeline(reloader.settings)).serve(housekeeping)
 
 
 def _leave_zeek() -> None:
@@ -63,32 +68,22 @@ def _leave_zeek() -> None:
         os.setsid()
 
 
-def run_as_service(endpoint: Endpoint, folder: Path, sources: Sources) -> None:
-    reloader = Reloader(sources)
-    last_note = ""
-
-    def note(message: str) -> None:
-        nonlocal last_note
-        if message != last_note:
-            print(message, file=sys.stderr, flush=True)
-        last_note = message
-
-    def housekeeping(link: Link) -> None:
-        reloader.check(link.say)
-        for message in link.messages:
-            note(message)
-
+def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
+    reloader = Reloader(options)
+    last_obstacle = ""
     while True:
         try:
             if not (folder / credentials.CERTIFICATE).exists():
                 raise NotAttached(f"{folder} has no credentials yet; Zeek makes them when it starts")
-            name = secrets.token_hex(6)
-            link = Link(endpoint, credentials.client_context(folder), name)
+            link = Link(endpoint, credentials.client_context(folder), secrets.token_hex(6))
         except NotAttached as error:
-            note(f"{error}; trying again")
+            if str(error) != last_obstacle:
+                logger.info("%s; trying again", error)
+            last_obstacle = str(error)
             time.sleep(0.5)
             continue
-        note(f"attached to {endpoint} as {name}")
-        link.serve(Pipeline(reloader.settings), housekeeping)
-        note(f"{endpoint} closed the connection")
+        last_obstacle = ""
+        logger.info("attached to %s as %s", endpoint, link.name)
+        Server(link, Pipeline(reloader.settings)).serve(lambda server: reloader.check())
+        logger.info("%s closed the connection", endpoint)
         time.sleep(REATTACH_PAUSE)

@@ -1,11 +1,15 @@
 """Swaps in changed models, calibrations and allow-lists between batches."""
 
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
 from zeekml.scoring.metadata import KINDS
-from zeekml.settings import Settings, Sources
+from zeekml.scoring.models import Models
+from zeekml.settings import Options, Settings
+
+logger = logging.getLogger(__name__)
 
 
 class _Watched:
@@ -28,25 +32,48 @@ class _Watched:
 
 
 class Reloader:
-    """Owns the worker's settings. What fails to load is reported, and the old version stays."""
+    """Owns the worker's settings. A file that fails to load is reported, and what was there before stays.
 
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        models = [sources.models / f"{kind}.onnx" for kind in KINDS] if sources.models else []
-        self._models = _Watched([*models, sources.calibration])
-        self._allowlist = _Watched([sources.allowlist])
-        self.settings: Settings = sources.load()
+    Only the models must be good at the start: without a calibration or an allow-list, a sensor is merely noisier.
+    """
 
-    def check(self, say: Callable[[str], object]) -> None:
-        settings = self.settings
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._models = _Watched([options.models / f"{kind}.onnx" for kind in KINDS] if options.models else [])
+        self._calibration = _Watched([options.calibration])
+        self._allowlist = _Watched([options.allowlist])
+        self.settings = Settings(Models.load(options.models))
+        self._untold: list[str] = []
+        for load in (self._load_calibration, self._load_allowlist):
+            self._attempt(load, "starting without it")
+
+    def check(self) -> None:
+        for files, load in (
+            (self._models, self._load_models),
+            (self._calibration, self._load_calibration),
+            (self._allowlist, self._load_allowlist),
+        ):
+            if files.changed():
+                self._attempt(load, "keeping what was loaded before")
+        untold, self._untold = self._untold, []
+        for message in dict.fromkeys(untold):
+            logger.warning("%s", message)
+
+    def _attempt(self, load: Callable[[], list[str]], otherwise: str) -> None:
         try:
-            if self._models.changed():
-                settings.models, settings.calibration = self._sources.load_models()
-                names = (model.metadata.name for model in (settings.models.session, settings.models.window))
-                say(f"now scoring with {' and '.join(names)}{', calibrated' if settings.calibration else ''}")
-            if self._allowlist.changed():
-                settings.allowlist = self._sources.load_allowlist()
+            self._untold += load()
         except ZeekMLError as error:
-            say(f"{error}; keeping what was loaded before")
-        while settings.allowlist.problems:
-            say(settings.allowlist.problems.pop(0))
+            self._untold.append(f"{error}; {otherwise}")
+
+    def _load_models(self) -> list[str]:
+        models = self.settings.models = Models.load(self._options.models)
+        names = f"{models.session.metadata.name} and {models.window.metadata.name}"
+        return [f"now scoring with {names}", *self.settings.doubts()]
+
+    def _load_calibration(self) -> list[str]:
+        self.settings.calibration = self._options.load_calibration()
+        return self.settings.doubts()
+
+    def _load_allowlist(self) -> list[str]:
+        self.settings.allowlist = self._options.load_allowlist()
+        return self.settings.allowlist.problems

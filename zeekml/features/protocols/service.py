@@ -1,15 +1,19 @@
 """Names the service and the server of a connection from its first bytes."""
 
+import ipaddress
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from zeekml.sensors.batch import ICMP, ICMP6, UDP
 
 MAX_NAME = 253
 _HTTP = re.compile(rb"[A-Z]{3,10} \S{1,700} HTTP/1|(GET|POST) /|HTTP/1\.[01] \d")
-_HOST = re.compile(rb"\r?\nhost:[ \t]*(\[[^\]\s]*\]|[^:\s]*)[:\s]", re.IGNORECASE)
-_NOT_IN_NAME = re.compile(rb"[^a-z0-9._:*-]")
-_DNS_PORTS = (53, 5353, 5355)
+_HOST = re.compile(rb"\nhost:[ \t]*(\[[^\]\s]*\]|[^:\s]*)[:\s]", re.IGNORECASE)
+_FOR_PROXY = re.compile(rb"(?:CONNECT |[A-Z]{3,10} (?i:https?|ftp)://(?:[^/@\s]*@)?)(\[[^\]\s]*\]|[^:/?\s]+)[:/?\s]")
+_FORWARDED_FOR = re.compile(rb"\nx-forwarded-for:[ \t]*([][0-9a-f.:]{2,53})[,\s]", re.IGNORECASE)
+_AS_IN_NAME = re.sub(rb"[^a-z0-9._:-]", b"?", bytes(range(256)).lower())
+DNS_PORTS = (53, 5353, 5355)
 _GREETINGS = (
     ("ssh", re.compile(rb"SSH-\d")),
     ("smb", re.compile(rb"\x00...[\xfe\xff]SMB", re.DOTALL)),
@@ -24,23 +28,53 @@ class Service(NamedTuple):
     name: str | None = None
     server: str | None = None
     """Lower case. Anything that a host name cannot hold has become a question mark."""
+    indirect: bool = False
+    """The responder is a resolver or a proxy, and not the server itself."""
+    client: str | None = None
+    """The address that an ``X-Forwarded-For`` header gives. Any sender can write one."""
+
+    def server_name(self) -> str | None:
+        """``server``, unless that only repeats an address that was connected to."""
+        is_address = self.server and (":" in self.server or not self.server.strip("0123456789."))
+        return None if is_address and not self.indirect else self.server
 
 
 def identify(payload: bytes, protocol: int, ports: tuple[int, int]) -> Service:
+    """``ports`` are the originator's and the responder's."""
     if protocol in (ICMP, ICMP6):
         return Service("icmp")
     if protocol == UDP:
-        return Service("dns", _clean(_query_name(payload))) if set(ports) & set(_DNS_PORTS) else Service()
-    if _HTTP.match(payload):
-        host = _HOST.search(payload.partition(b"\r\n\r\n")[0] + b"\r\n")
-        return Service("http", _clean(host[1].strip(b"[]")) if host else None)
+        is_lookup = ports[0] in DNS_PORTS or ports[1] in DNS_PORTS
+        return Service("dns", _clean(_query_name(payload)), indirect=True) if is_lookup else Service()
     if payload[:2] == b"\x16\x03":
         return Service("ssl", _clean(_server_name_indication(payload)))
+    if _HTTP.match(payload):
+        return _http(payload.partition(b"\r\n\r\n")[0] + b"\r\n" * (b"\r\n\r\n" in payload))
+    if ports[1] == DNS_PORTS[0]:
+        return Service("dns", _clean(_query_name(payload[2:])), indirect=True)
     return Service(next((name for name, greeting in _GREETINGS if greeting.match(payload)), None))
 
 
+def _http(head: bytes) -> Service:
+    for_proxy = _FOR_PROXY.match(head)
+    host = for_proxy or _HOST.search(head)
+    server = _clean(host[1].strip(b"[]")) if host else None
+    forwarded = _FORWARDED_FOR.search(head)
+    return Service("http", server, bool(for_proxy), _address(forwarded[1]) if forwarded else None)
+
+
+@lru_cache(4096)
+def _address(text: bytes) -> str | None:
+    """Some proxies add the client's port."""
+    bare = re.sub(rb"^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$", rb"\1\2", text)
+    try:
+        return str(ipaddress.ip_address(bare.decode("ascii")))
+    except ValueError:
+        return None
+
+
 def _clean(name: bytes) -> str | None:
-    return _NOT_IN_NAME.sub(b"?", name[:MAX_NAME].lower().rstrip(b".")).decode() or None
+    return name[:MAX_NAME].rstrip(b".").translate(_AS_IN_NAME).decode() or None
 
 
 def _query_name(message: bytes) -> bytes:

@@ -1,21 +1,21 @@
 """Collects incidents and evidence per host from the logs."""
 
-import datetime
 import ipaddress
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from zeekml.detectors.signals import SOURCE
 from zeekml.errors import ZeekMLError
-from zeekml.incidents.allowlist import AllowList
-from zeekml.output.read import Row, find_logs, read_log
-from zeekml.verdicts import ABNORMAL_TRAFFIC, MALICIOUS_CONNECTION
+from zeekml.incidents.cover import Cover
+from zeekml.incidents.rules import label_term
+from zeekml.output.columns import read_time
+from zeekml.output.read import Row, find_logs, parsed_rows, read_incidents
+from zeekml.output.rows import DETECTIONS, PATHS, IncidentRow, sub_keys
+from zeekml.sensors.batch import SECOND
 
 CONNECTIONS_PER_HOST = 25
-Parsed = TypeVar("Parsed")
 
 
 class Flagged(NamedTuple):
@@ -43,6 +43,13 @@ class Notice:
     score: float
     label: str
     details: str
+    ends: tuple[str, str] | None
+    """Of the connection, which ``ports`` belong to."""
+    incident: str | None
+    """Logs of version 0.1 have none."""
+    severity: str
+    story: str = ""
+    """The incident's latest reason, where it has grown since the notice."""
     wireshark: str = ""
     allow: str = ""
     pictures: dict[str, object] = field(default_factory=dict)
@@ -64,19 +71,29 @@ class Gathered:
     health: list[Notice]
     """Notices that traffic went unscored."""
     hosts: list[Host]
-    """Most evidence first."""
+    """Those that there is evidence against, most first. Victims are not among them."""
     flagged_times: list[float]
 
 
 def gather(paths: list[Path]) -> Gathered:
-    if not any(find_logs(paths, name) for name in ("notice", "zeekml", "zeekml_window", "zeekml_stats")):
+    if not any(find_logs(paths, name) for name in PATHS.values()):
         raise ZeekMLError(f"no notice.log or zeekml logs in {', '.join(map(str, paths))}")
-    flagged = list(dict.fromkeys(_parse(paths, "zeekml", _flagged)))
-    everything = sorted(
-        {(n.ts, n.note, n.msg): n for n in _parse(paths, "notice", _notice)}.values(), key=lambda n: n.ts
-    )
-    notices = [notice for notice in everything if notice.note in (MALICIOUS_CONNECTION, ABNORMAL_TRAFFIC)]
+    flagged = list(dict.fromkeys(parsed_rows(paths, "zeekml", _flagged)))
+    distinct = {(notice.ts, notice.note, notice.msg): notice for notice in parsed_rows(paths, "notice", _notice)}
+    everything = sorted(distinct.values(), key=lambda notice: notice.ts)
+    notices = [notice for notice in everything if notice.note in DETECTIONS]
+    incidents = read_incidents(paths)
+    # Scans of different captures may use the same uid.
+    servers = {(connection.uid, connection.ts): connection.server for connection in flagged}
+    for notice in notices:
+        notice.wireshark = _wireshark(notice)
+        _add_incident(notice, incidents.get(notice.incident or ""), servers.get((notice.uid or "", notice.ts), ""))
+    health = [notice for notice in everything if notice.note not in DETECTIONS]
+    windows = list(dict.fromkeys(parsed_rows(paths, "zeekml_window", _flagged_window)))
+    return Gathered(notices, health, _culprits(flagged, windows, notices), [connection.ts for connection in flagged])
 
+
+def _culprits(flagged: list[Flagged], windows: list[tuple[str, float, float]], notices: list[Notice]) -> list[Host]:
     hosts: dict[str, Host] = {}
 
     def host(address: str, score: float) -> Host:
@@ -84,40 +101,21 @@ def gather(paths: list[Path]) -> Gathered:
         entry.score = max(entry.score, score)
         return entry
 
-    # Scans of different captures may use the same uid.
-    servers: dict[tuple[str | None, float], str] = defaultdict(str)
     for connection in sorted(flagged, reverse=True):
         entry = host(connection.host, connection.score)
         entry.connections += 1
-        servers[connection.uid, connection.ts] = connection.server
         if len(entry.strongest) < CONNECTIONS_PER_HOST:
             entry.strongest.append(connection)
-    for address, score, *_ in dict.fromkeys(_parse(paths, "zeekml_window", _flagged_window)):
+    for address, score, _ in windows:
         host(address, score).windows += 1
     for notice in notices:
-        host(notice.src or notice.dst or "", notice.score).notices += 1
-        notice.wireshark, notice.allow = _wireshark(notice), _allow_line(notice, servers[notice.uid, notice.ts])
-    ranked = sorted(hosts.values(), key=lambda h: (-h.notices, -(h.connections + h.windows), -h.score, h.address))
-    health = [notice for notice in everything if notice.note not in (MALICIOUS_CONNECTION, ABNORMAL_TRAFFIC)]
-    return Gathered(notices, health, ranked, [connection.ts for connection in flagged])
-
-
-def _parse(paths: list[Path], name: str, parse: Callable[[Row], Parsed | None]) -> Iterator[Parsed]:
-    for path in find_logs(paths, name):
-        try:
-            yield from (parsed for row in read_log(path) if (parsed := parse(row)) is not None)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ZeekMLError(f"{path}: a row lacks a field or has a wrong one: {error}") from error
+        if notice.src:
+            host(notice.src, notice.score).notices += 1
+    return sorted(hosts.values(), key=lambda h: (-h.notices, -(h.connections + h.windows), -h.score, h.address))
 
 
 def _seconds(value: str | float) -> float:
-    """Zeek's JSON may have seconds, milliseconds or ISO 8601."""
-    if isinstance(value, str) and "T" in value:
-        return datetime.datetime.fromisoformat(value.replace("Z", "+00:00")).timestamp()
-    seconds = value / 1000 if isinstance(value, int) and value > 1 << 32 else float(value)
-    if not 0 <= seconds < 1 << 33:
-        raise ValueError(f"{value!a} is no time")
-    return seconds
+    return read_time(value) / SECOND
 
 
 def _flagged(row: Row) -> Flagged | None:
@@ -129,12 +127,9 @@ def _flagged(row: Row) -> Flagged | None:
     return Flagged(float(row["score"]), _seconds(row["ts"]), uid, host, peer, int(row["id.resp_p"]), label, server)
 
 
-def _flagged_window(row: Row) -> tuple[str, float, float, str] | None:
-    return (
-        (str(row["host"]), float(row["score"]), _seconds(row["ts"]), str(row["side"]))
-        if row["flagged"] in ("T", True)
-        else None
-    )
+def _flagged_window(row: Row) -> tuple[str, float, float] | None:
+    is_against_host = row["flagged"] in ("T", True) and row["side"] == SOURCE
+    return (str(row["host"]), float(row["score"]), _seconds(row["ts"])) if is_against_host else None
 
 
 def _notice(row: Row) -> Notice | None:
@@ -142,24 +137,46 @@ def _notice(row: Row) -> Notice | None:
     if module != "ZeekML":
         return None
     details = str(row.get("sub", ""))
-    facts = dict(re.findall(r"(\w+)=(\S+)", details))
-    src, dst = (str(ipaddress.ip_address(row[name])) if name in row else None for name in ("src", "dst"))
-    ports = (int(row["id.orig_p"]), int(row["id.resp_p"])) if "id.orig_p" in row else None
+    keys = sub_keys(details)
+    src, dst, orig_h, resp_h = (
+        str(ipaddress.ip_address(row[name])) if name in row else None
+        for name in ("src", "dst", "id.orig_h", "id.resp_h")
+    )
     return Notice(
-        _seconds(row["ts"]), note, str(row.get("msg", "")), src, dst, row.get("uid"), ports, row.get("proto"),
-        int(row.get("n", 0)), float(facts.get("score", 0)), facts.get("label", ""), details,
-    )  # fmt: skip
+        ts=_seconds(row["ts"]),
+        note=note,
+        msg=str(row.get("msg", "")),
+        src=src,
+        dst=dst,
+        uid=row.get("uid"),
+        ports=(int(row["id.orig_p"]), int(row["id.resp_p"])) if "id.orig_p" in row else None,
+        proto=row.get("proto"),
+        connections=int(row.get("n", 0)),
+        score=float(keys.get("score", 0)),
+        label=keys.get("label", ""),
+        details=details,
+        ends=(orig_h, resp_h) if orig_h and resp_h else None,
+        incident=keys.get("incident"),
+        severity=keys.get("severity", ""),
+    )
 
 
 def _wireshark(notice: Notice) -> str:
-    terms = [f"{'ipv6' if ':' in host else 'ip'}.addr == {host}" for host in (notice.src, notice.dst) if host]
+    hosts = filter(None, notice.ends or (notice.src, notice.dst))
+    terms = [f"{'ipv6' if ':' in host else 'ip'}.addr == {host}" for host in hosts]
     if notice.ports and notice.proto in ("tcp", "udp"):
         terms += [f"{notice.proto}.port == {port}" for port in notice.ports]
     return " && ".join(terms)
 
 
-def _allow_line(notice: Notice, server: str) -> str:
-    """The narrowest rule that would have allowed it. A name from the wire is used only if it is a plain name."""
-    port = f"{notice.ports[1]}/{notice.proto}" if notice.ports and notice.proto in ("tcp", "udp") else None
-    plain = re.fullmatch(r"[a-z0-9_.-]*[a-z][a-z0-9_.-]*", server) and not AllowList(server).problems
-    return " ".join(filter(None, (notice.src, server if plain else notice.dst, port)))
+def _add_incident(notice: Notice, incident: IncidentRow | None, server: str) -> None:
+    """Without the incident's row, the rule is as narrow as the notice allows."""
+    if incident:
+        notice.allow = "\n".join(incident.rules)
+        notice.story = incident.reason if incident.connections > notice.connections else ""
+        return
+    source, target = notice.ends or (notice.src or "", notice.dst or "")
+    ports = (f"{notice.ports[1]}/{notice.proto}",) if notice.ports and notice.proto in ("tcp", "udp") else ()
+    plain_name = server if re.fullmatch(r"[a-z0-9_.-]{1,253}", server) else ""
+    if notice.label and (source or target):
+        notice.allow = Cover(label_term(notice.label), source, target, plain_name, ports, "", "").text()

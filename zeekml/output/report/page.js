@@ -62,15 +62,16 @@ function copyable(heading, text) {
   return [make("h3", {}, heading), make("p", { className: "copy" }, code, make("button", { onclick }, "Copy"))];
 }
 
-function incidentBody({ note, details, wireshark, allow, pictures: { payload, span, channels } }) {
+function incidentBody({ note, details, story, wireshark, allow, pictures: { payload, span, channels } }) {
   const pictures = make("div", { className: "pictures" });
   if (payload) pictures.append(picture(bytesOf(payload), 28, 28, "Session image"), hexView(bytesOf(payload), span));
   const captions = ["Values: a row per flow", "Change from flow to flow", "Change from feature to feature"];
   channels?.forEach((channel, i) => pictures.append(picture(bytesOf(channel), 78, 224, captions[i], "channel")));
   return [
     make("p", {}, make("small", {}, `ZeekML::${note} ${details}`)),
-    ...copyable("Wireshark filter", wireshark),
-    ...copyable("Allow-list line", allow),
+    ...(story ? [make("h3", {}, "The whole incident"), make("p", {}, story)] : []),
+    ...(wireshark ? copyable("Wireshark filter", wireshark) : []),
+    ...(allow ? copyable("Allow-list rules", allow) : []),
     pictures,
   ];
 }
@@ -132,11 +133,11 @@ byId("health").append(...data.health.slice(-20).map((n) => make("li", {}, `${whe
 timeline(data.timeline);
 list("incidents", data.notices, [
   ["Time (UTC)", (n) => n.ts, when],
-  ["Host", (n) => n.src ?? n.dst],
-  ["Label", (n) => n.label],
+  ["Host", (n) => n.src ?? (n.dst ? `${n.dst} (victim)` : "outside hosts")],
+  ["Label", (n) => `${n.label} ${n.severity}`.trim()],
   ["Score", (n) => n.score, (score) => score.toFixed(3)],
   ["Reason", (n) => n.msg],
-], incidentBody, (n) => [n.src, n.dst, n.note, n.msg, n.details]);
+], incidentBody, (n) => [n.src, n.dst, n.note, n.msg, n.story, n.details]);
 list("hosts", data.hosts, [
   ["Host", (h) => h.address],
   ["Notices", (h) => h.notices],

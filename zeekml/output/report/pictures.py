@@ -1,18 +1,21 @@
 """Finds each incident in its capture, and adds what the model saw."""
 
 import base64
-import re
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from zeekml.detectors.session import SessionDetector
+from zeekml.detectors.window import WindowDetector
 from zeekml.features.flow import NAMES
 from zeekml.features.images import window_images
+from zeekml.features.sessions import Sessions
 from zeekml.features.windows import SOURCE, TARGET, Window, stack
 from zeekml.output.report.gather import Notice
 from zeekml.pipeline import Step
 from zeekml.replay.engines import replay
+from zeekml.scoring.occlusion import decisive
 from zeekml.sensors.batch import SECOND
 from zeekml.sensors.capture.files import Capture
 from zeekml.settings import Settings
@@ -29,23 +32,24 @@ def add_pictures(notices: list[Notice], captures: list[Path], settings: Settings
     ranked = sorted(notices, key=lambda notice: -notice.score)
     sessions: dict[frozenset[tuple[str | None, int]], list[Notice]] = defaultdict(list)
     windows: dict[tuple[int, str | None], list[Notice]] = defaultdict(list)
-    for notice in [notice for notice in ranked if notice.ports][:MAX_SESSIONS]:
-        sessions[frozenset(zip((notice.src, notice.dst), notice.ports or (), strict=True))].append(notice)
-    for notice in [notice for notice in ranked if not notice.ports][:MAX_WINDOWS]:
+    for notice in [notice for notice in ranked if notice.ends][:MAX_SESSIONS]:
+        sessions[frozenset(zip(notice.ends or (), notice.ports or (), strict=True))].append(notice)
+    for notice in [notice for notice in ranked if not notice.ends][:MAX_WINDOWS]:
         windows[(SOURCE, notice.src) if notice.src else (TARGET, notice.dst)].append(notice)
     nearest: dict[int, tuple[float, Notice, Window]] = {}
+    strongest: dict[int, tuple[float, Notice, Sessions]] = {}
     ports = [port for ends in sessions for _, port in ends]
 
     def take(step: Step) -> None:
-        features, batch = step.features, step.features.batch
-        for row in step.scored[np.isin(batch.ports[step.scored], ports).all(axis=1)].tolist():
-            ends = frozenset(zip(batch.hosts[2 * row : 2 * row + 2], batch.ports[row].tolist(), strict=True))
+        found, batch, scores = step.features.sessions, step.features.batch, step.of(SessionDetector).scores.score
+        for session in np.flatnonzero(np.isin(batch.ports[found.report], ports).all(axis=1)).tolist():
+            report = found.report[session]
+            ends = frozenset(zip(batch.hosts[2 * report : 2 * report + 2], batch.ports[report].tolist(), strict=True))
             for notice in sessions.get(ends, ()):
-                if abs(batch.starts[row] / SECOND - notice.ts) <= _SAME_TIME:
-                    span = re.search(r"payload bytes (\d+)-(\d+)", notice.msg)
-                    payload = _base64(features.payload[row, : features.payload_length[row]])
-                    notice.pictures = {"payload": payload, "span": span and [int(span[1]), int(span[2])]}
-        for window in step.windows:
+                is_same = abs(batch.starts[report] / SECOND - notice.ts) <= _SAME_TIME
+                if is_same and scores[session] > strongest.get(id(notice), (-1.0,))[0]:
+                    strongest[id(notice)] = scores[session], notice, found.take(np.array([session]))
+        for window in step.of(WindowDetector).windows:
             for notice in windows.get((window.side, window.host), ()):
                 distance = abs(window.rows["start"].max() / SECOND - notice.ts)
                 if distance < nearest.get(id(notice), (_NEAR,))[0]:
@@ -53,6 +57,10 @@ def add_pictures(notices: list[Notice], captures: list[Path], settings: Settings
 
     for capture in captures:
         replay(Capture(capture), "builtin", settings, observe=take)
+    for _, notice, one in strongest.values():
+        length = int(one.length[0])
+        span = decisive(settings.models.session, one.inputs(), length)
+        notice.pictures = {"payload": _base64(one.payload[0, :length]), "span": span and [span.start, span.stop - 1]}
     scaler = settings.models.window.metadata.scaler
     assert scaler
     for _, notice, window in nearest.values():

@@ -2,8 +2,9 @@
 
 import struct
 
-from zeekml.sensors.batch import END, SECOND, TCP, UDP
-from zeekml.sensors.builtin.keys import FLIP, REVERSE
+from zeekml.sensors.batch import END, PACKET_BUDGET, SECOND, TCP, UDP
+from zeekml.sensors.builtin.keys import CARRIES, FLIP, OPAQUE, REVERSE
+from zeekml.sensors.builtin.later import Later
 from zeekml.sensors.headers import ACK, FIN, RST, SYN
 
 DNS_CHECK = 10 * SECOND
@@ -14,37 +15,23 @@ _DNS_PORTS = frozenset((53, 137, 5353, 5355))
 _LOGIN_PORTS = frozenset((21, 22, 23, 513))
 _LINGER = 5 * SECOND
 _TCP_IDLE, _LOGIN_IDLE, _OTHER_IDLE = 300 * SECOND, 3600 * SECOND, 60 * SECOND
-_BOTH = 3
+_BOTH, _RESET = 3, 4
+_SEQUENCES = 1 << 32
+_NOTHING = [0, 0, 0, 0]
 _ports_and_protocol = struct.Struct("=32xHHB").unpack
 
 
 class Connection:
-    """Sides are numbered as in the key. ``seen`` and ``closed`` have one bit for each."""
+    """Sides are numbered as in the key. ``seen`` and ``closed`` have one bit for each, and
+    ``closed`` a third for a reset."""
 
-    __slots__ = (
-        "announced",
-        "carrier",
-        "closed",
-        "deadline",
-        "dns",
-        "due",
-        "first_sequence",
-        "frames",
-        "has_payload",
-        "idle",
-        "key",
-        "last",
-        "originator",
-        "port",
-        "room",
-        "seen",
-        "start",
-        "times",
-        "totals",
-        "uid",
+    __slots__ = (  # noqa: RUF023
+        "uid", "key", "start", "last", "originator", "port", "idle", "dns", "deadline", "first_sequence", "seen",
+        "closed", "next_sequence", "totals", "carrier", "opaque",
+        "room", "frames", "times", "due", "announced", "told", "requests", "later", "gone", "finished",
     )  # fmt: skip
 
-    def __init__(self, uid: int, key: bytes, time: int, now: int, marks: int, sequence: int, room: int) -> None:
+    def __init__(self, uid: int, key: bytes, time: int, now: int, marks: int, sequence: int) -> None:
         first_port, second_port, protocol = _ports_and_protocol(key)
         self.uid, self.key, self.start, self.last = uid, key, time, time
         self.originator = int(bool(marks & REVERSE) != bool(marks & FLIP))
@@ -54,13 +41,51 @@ class Connection:
         self.deadline = now + _LINGER if marks & SYN and not marks & FLIP else END
         self.first_sequence = sequence
         self.seen = self.closed = 0
+        self.next_sequence = [0, 0] if protocol == TCP else None
         self.totals = [0, 0, 0, 0]
+        """Packets of each side, then payload bytes of each."""
+        self.carrier = self.opaque = False
 
-        self.room = room
+        self.room = PACKET_BUDGET
+        """For first packets; -1 once they have been reported for good."""
         self.frames: list[bytes] = []
         self.times: list[int] = []
         self.due = END
-        self.has_payload = self.carrier = self.announced = False
+        self.told = _NOTHING
+        """The totals at the last report."""
+        self.requests = 0
+        self.later: Later | None = None
+        self.announced = self.gone = self.finished = False
+        """It has had its first report; it is no longer tracked; its first packets were its last report."""
+
+    def size(self) -> int:
+        return self.totals[2] + self.totals[3]
+
+    def count_payload(self, side: int, marks: int, sequence: int, length: int) -> None:
+        """TCP is counted by sequence numbers, so that a retransmission or a keep-alive adds nothing."""
+        if marks & (CARRIES | OPAQUE) and self.room > 0:
+            self.carrier |= bool(marks & CARRIES)
+            self.opaque |= bool(marks & OPAQUE) and not self.size()
+        if self.next_sequence:
+            end = sequence + length + bool(marks & SYN)
+            length = (end - self.next_sequence[side]) % _SEQUENCES
+            if length >= _SEQUENCES // 2:
+                return
+            self.next_sequence[side] = end
+        self.totals[side + 2] += length
+
+    def is_later_request(self, side: int) -> bool:
+        """Counts an HTTP request, and says whether the first packets fail to cover it."""
+        if side != self.originator or self.finished:
+            return False
+        self.requests += 1
+        return self.requests > 1 or self.room < 0
+
+    def stop_collecting(self) -> None:
+        self.room, self.frames, self.times = -1, [], []
+
+    def is_closed(self) -> bool:
+        return self.closed >= _BOTH
 
     def ended(self, now: int) -> bool:
         return now >= self.deadline or now - self.last >= self.idle
@@ -75,9 +100,11 @@ class Connection:
         answered_first = self.seen == 2 >> (marks >> 8 & 1) and self.totals[0] + self.totals[1] == 1
         return sequence != self.first_sequence and not (answered_first and not marks & ACK)
 
-    def note(self, side: int, marks: int, time: int) -> None:
+    def note(self, side: int, marks: int, time: int, sequence: int) -> None:
         """Follow the state, for a side's first packet and for every SYN, FIN and RST."""
         bit, other = 1 << side, 2 >> side
+        if self.next_sequence and not self.seen & bit:
+            self.next_sequence[side] = sequence + bool(marks & SYN)
         if not self.seen & bit and self.seen & other:
             if not self.closed:
                 self.deadline = END
@@ -87,6 +114,6 @@ class Connection:
                 self.idle = _LOGIN_IDLE
         self.seen |= bit
         if marks & (FIN | RST) and not self.closed & bit:
-            self.closed |= bit
+            self.closed |= bit | _RESET * bool(marks & RST)
             if marks & RST or self.closed == _BOTH or self.seen != _BOTH:
                 self.deadline = time + _LINGER

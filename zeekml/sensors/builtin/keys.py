@@ -15,9 +15,14 @@ REVERSE = 1 << 8
 """The packet goes from the key's second endpoint to its first."""
 FLIP = 1 << 9
 """Should the packet open a connection, its sender is the responder."""
-CARRIER = 1 << 10
+CARRIES = 1 << 10
+"""It is a tunnel's packet, with another inside."""
 UNREADABLE = 1 << 11
 """The transport header is impossible: the packet has a connection, but is not collected."""
+REQUEST = 1 << 12
+"""Its payload begins like an HTTP request."""
+OPAQUE = 1 << 13
+"""Its payload begins like TLS, SSH or QUIC, whose later packets are not worth sampling."""
 
 KEY = np.dtype([("hosts", "V16", 2), ("ports", "u2", 2), ("protocol", "u1")])
 
@@ -38,6 +43,7 @@ _ICMP_PAIRS = {
     ICMP: ((8, 0), (13, 14), (15, 16), (10, 9), (17, 18)),
     ICMP6: ((128, 129), (133, 134), (135, 136), (130, 131), (139, 140), (144, 145)),
 }
+_TLS_HANDSHAKE, _SSH = 0x1603, int.from_bytes(b"SSH-", "big")
 _V4_PREFIX = bytes(10) + b"\xff\xff"
 
 _IS_SERVER = np.zeros((2, 65536), bool)
@@ -65,39 +71,62 @@ def keyed(chunk: Datagrams) -> Keyed:
     ip = headers.network(buffer, chunk.start, chunk.captured_end, chunk.wire_end)
     l4 = headers.transport(buffer, ip, chunk.captured_end)
     tcp, udp = ip.protocol == TCP, ip.protocol == UDP
-
-    hosts = buffer.field(chunk.start + 8, "V32").view(">u4").reshape(-1, 2, 4)
-    v4 = ~ip.v6
-    hosts[v4, :, 3] = hosts[v4, 0, 1:3]
-    hosts[v4, :, :3] = 0, 0, 0xFFFF
-    ports = np.stack([l4.source_port, l4.destination_port], axis=1)
-    one_way = np.zeros_like(tcp)
-    icmp = np.flatnonzero((ip.protocol == ICMP) | (ip.protocol == ICMP6))
-    kind, code = np.divmod(buffer.u16(ip.body[icmp]), 256)
-    counterpart = _COUNTERPART[ip.protocol[icmp], kind]
-    one_way[icmp] = counterpart < 0
-    ports[icmp] = np.stack([kind, np.where(counterpart < 0, code, counterpart)], axis=1)
+    hosts = _addresses(chunk, ip)
+    ports, one_way = _ports(buffer, ip, l4)
 
     source_serves, destination_serves = _IS_SERVER[tcp.astype(np.intp), ports.T]
     both_serve = tcp & (l4.flags & SYN == 0) & (ports[:, 0] < ports[:, 1])
-    flip = (tcp | udp) & source_serves & (~destination_serves | both_serve) & (l4.flags & (SYN | ACK) != SYN)
-    flip &= ~(v4 & (hosts[:, 1, 3] == 0xFFFFFFFF))
+    is_plain_syn = l4.flags & (SYN | ACK) == SYN
+    is_broadcast = ~ip.v6 & (hosts[:, 1, 3] == 0xFFFFFFFF)
+    flip = (tcp | udp) & source_serves & (~destination_serves | both_serve) & ~is_plain_syn & ~is_broadcast
 
-    reverse = ports[:, 0] > ports[:, 1]
-    for word in range(4):
-        source, destination = hosts[:, 0, word], hosts[:, 1, word]
-        reverse = np.where(source == destination, reverse, source > destination)
-    reverse &= ~one_way
+    reverse = _source_is_greater(hosts, ports) & ~one_way
     hosts[reverse], ports[reverse] = hosts[reverse, ::-1], ports[reverse, ::-1]
     keys = np.empty(len(ports), KEY)
     keys["hosts"], keys["ports"], keys["protocol"] = hosts.view("V16")[:, :, 0], ports, ip.protocol
 
-    marks = l4.flags | reverse * REVERSE | flip * FLIP
-    marks |= chunk.carrier * CARRIER | ~l4.valid * UNREADABLE
-    ip_tunnel = (chunk.carrier > 0) & ~udp
-    rows = np.flatnonzero((l4.valid | tcp & (ip.body + 20 <= chunk.captured_end)) & ~ip_tunnel)
     payload_start = ip.body + l4.header_length
+    has_word = (l4.payload_length >= 4) & (payload_start + 4 <= chunk.captured_end)
+    word = buffer.u32(payload_start) * has_word
+    is_opaque = (tcp & ((word >> 16 == _TLS_HANDSHAKE) | (word == _SSH))) | (udp & (ports == 443).any(axis=1))
+    marks = l4.flags | reverse * REVERSE | flip * FLIP | chunk.carrier * CARRIES | ~l4.valid * UNREADABLE
+    marks |= (tcp & headers.begins_request(word)) * REQUEST | is_opaque * OPAQUE
+
+    has_ports = l4.valid | (tcp & (ip.body + 20 <= chunk.captured_end))
+    is_ip_tunnel = (chunk.carrier > 0) & ~udp
+    rows = np.flatnonzero(has_ports & ~is_ip_tunnel)
     return Keyed(rows, keys[rows], marks[rows], l4.sequence[rows], payload_start[rows], l4.payload_length[rows])
+
+
+def _addresses(chunk: Datagrams, ip: headers.Network) -> np.ndarray:
+    """Source and destination of each datagram, as four words each. IPv4 is mapped into IPv6."""
+    hosts = chunk.buffer.field(chunk.start + 8, "V32").view(">u4").reshape(-1, 2, 4)
+    v4 = ~ip.v6
+    # In IPv4, the second and third of the words that were read are the addresses.
+    hosts[v4, :, 3] = hosts[v4, 0, 1:3]
+    hosts[v4, :, :3] = 0, 0, 0xFFFF
+    return hosts
+
+
+def _ports(buffer: headers.Bytes, ip: headers.Network, l4: headers.Transport) -> tuple[np.ndarray, np.ndarray]:
+    """Both ports, and whether the datagram has no answer. ICMP has its type, and its answer's type or its code."""
+    ports = np.stack([l4.source_port, l4.destination_port], axis=1)
+    icmp = np.flatnonzero((ip.protocol == ICMP) | (ip.protocol == ICMP6))
+    kind, code = np.divmod(buffer.u16(ip.body[icmp]), 256)
+    counterpart = _COUNTERPART[ip.protocol[icmp], kind]
+    one_way = np.zeros(len(ports), bool)
+    one_way[icmp] = counterpart < 0
+    ports[icmp] = np.stack([kind, np.where(counterpart < 0, code, counterpart)], axis=1)
+    return ports, one_way
+
+
+def _source_is_greater(hosts: np.ndarray, ports: np.ndarray) -> np.ndarray:
+    """Any fixed order of the two endpoints will do, so that both directions have one key."""
+    greater = ports[:, 0] > ports[:, 1]
+    for word in range(4):
+        source, destination = hosts[:, 0, word], hosts[:, 1, word]
+        greater = np.where(source == destination, greater, source > destination)
+    return greater
 
 
 def address_text(packed: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,18 +12,26 @@ import pybase64
 
 from zeekml.errors import MessageError
 from zeekml.sensors.batch import END, SECOND, Batch
+from zeekml.site.hosts import vlan_name
 
 MAX_CONNECTIONS = 65_536
 
 _ID = re.compile(
     r"orig_h=([^,]{2,45}), orig_p=(\d{1,5})/\w+, resp_h=([^,]{2,45}), resp_p=(\d{1,5})/\w+, proto=(\d{1,5})"
 )
+_CONTEXT = re.compile(r"ctx=\[([^\]]*)\]")
+_TAGS = [re.compile(rf"\b{name}=(\d{{1,4}})\b") for name in ("vlan", "inner_vlan")]
 
 
 class Request(NamedTuple):
     sensor: str
     number: int
     clock: int
+    sensors: int
+    workers: list[str]
+    leads: bool
+    relayed: list[str]
+    local_nets: str
     log_all: bool
     session_threshold: float
     window_threshold: float
@@ -31,6 +40,7 @@ class Request(NamedTuple):
     moments: str
     numbers: str
     totals: str
+    progress: str
     times: str
     separator: str
     frames: str
@@ -46,50 +56,68 @@ class Request(NamedTuple):
             raise MessageError(f"a batch cannot be read: {error!s:.200}") from error
 
     def _batch(self) -> Batch:
-        uids, ids = self.uids.split(), _ID.findall(self.ids)
-        orig_h, orig_p, resp_h, resp_p, protocol = zip(*ids, strict=True) if ids else [()] * 5
-        hosts = list(chain.from_iterable(zip(orig_h, resp_h, strict=True)))
-        for host in set(hosts):
-            socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
-        endpoints = np.fromstring(" ".join(orig_p + resp_p + protocol), np.int64, sep=" ").reshape(3, -1)
-        starts, exported = (
-            np.rint(_column(self.moments, np.float64, 1 << 33) * SECOND).astype(np.int64).reshape(-1, 2).T
-        )
-        counts, duties = _column(self.numbers, np.int64, 1 << 16).reshape(-1, 2).T
+        uids = self.uids.split()
+        hosts, ports, protocols = self._endpoints()
+        vlans = list(map(_vlan, _CONTEXT.findall(self.ids))) if "vlan=" in self.ids else []
+        moments = np.rint(_column(self.moments, np.float64, 1 << 33) * SECOND).astype(np.int64)
+        starts, reported = moments.reshape(-1, 2).T
+        marks, packet_counts = _column(self.numbers, np.int64, 1 << 16).reshape(-1, 2).T
+        totals, progress = _for_some(self.totals, len(uids), 4), _for_some(self.progress, len(uids), 5)
         times = _column(self.times, np.int64, END)
-        totals, given = np.zeros((len(uids), 4), np.int64), _column(self.totals, np.int64, END).reshape(-1, 5)
-        totals[given[:, 0]] = given[:, 1:]
 
         frames, separator = pybase64.b64decode(self.frames), pybase64.b64decode(self.separator)
         lengths = np.fromiter(map(len, frames.split(separator) if len(times) else ()), np.int64)
         ends = np.cumsum(lengths + len(separator)) - len(separator)
         if not (
-            len(uids) == len(ids) == len(starts) == len(counts) <= MAX_CONNECTIONS
-            and counts.sum() == len(times) == len(lengths)
-            and endpoints.max(initial=0) < 1 << 16
+            len(uids) == len(ports) == len(starts) == len(marks) <= MAX_CONNECTIONS
+            and len(vlans) in (0, len(uids))
+            and packet_counts.sum() == len(times) == len(lengths)
             and self.uids.isascii()
         ):
             raise ValueError("its columns do not fit together")
-
-        # Zeek goes on collecting until its next tick; what came after the wait does not count.
-        connection = np.repeat(np.arange(len(uids)), counts)
-        in_time = times < exported[connection]
         return Batch(
             clock=self.clock,
             uids=uids,
             hosts=hosts,
-            ports=endpoints[:2].T,
-            protocols=endpoints[2],
+            vlans=vlans,
+            ports=ports,
+            protocols=protocols,
             starts=starts,
-            exported=exported,
-            duties=duties,
+            reported=reported,
+            marks=marks,
             totals=totals,
-            packet_counts=np.bincount(connection[in_time], minlength=len(uids)),
-            times=times[in_time],
-            frame_starts=(ends - lengths)[in_time],
-            frame_ends=ends[in_time],
+            totals_before=progress[:, 1:],
+            latest=progress[:, 0],
+            packet_counts=packet_counts,
+            times=times,
+            frame_starts=ends - lengths,
+            frame_ends=ends,
             frames=frames,
         )
+
+    def _endpoints(self) -> tuple[list[str], np.ndarray, np.ndarray]:
+        ids = _ID.findall(self.ids)
+        orig_h, orig_p, resp_h, resp_p, protocol = zip(*ids, strict=True) if ids else [()] * 5
+        hosts = list(chain.from_iterable(zip(orig_h, resp_h, strict=True)))
+        for host in set(hosts):
+            socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
+        numbers = np.fromstring(" ".join(orig_p + resp_p + protocol), np.int64, sep=" ").reshape(3, -1)
+        if numbers.max(initial=0) >= 1 << 16:
+            raise ValueError("a port is out of range")
+        return hosts, numbers[:2].T, numbers[2]
+
+
+@lru_cache(4096)
+def _vlan(context: str) -> str:
+    outer, inner = (int(found[1]) if (found := tag.search(context)) else None for tag in _TAGS)
+    return vlan_name(outer, inner)
+
+
+def _for_some(text: str, reports: int, width: int) -> np.ndarray:
+    """A row per report, from entries that each begin with their report's place. The others have zeros."""
+    table, given = np.zeros((reports, width), np.int64), _column(text, np.int64, END).reshape(-1, 1 + width)
+    table[given[:, 0]] = given[:, 1:]
+    return table
 
 
 def _column(text: str, kind: type, limit: int) -> np.ndarray:

@@ -5,26 +5,42 @@ from functools import cache
 from types import NoneType
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
+import msgspec
 import orjson
 
 from zeekml.errors import MessageError
 from zeekml.sensors.zeek.request import Request
-from zeekml.verdicts import Address, ConnectionVerdict, Incident, Time, WindowVerdict
 
 HUB_TOPIC = "zeekml/hub/"
 MAX_MESSAGE_BYTES = 64 << 20
 
 _NONE = {"@data-type": "none", "data": {}}
-_ATOMS = {bool: "boolean", int: "count", Time: "count", float: "real", str: "string", Address: "address"}
+_ATOMS = {bool: "boolean", int: "count", float: "real", str: "string"}
+_EVENT_FORMAT = _EVENT_MESSAGE = 1
+
+
+class Checkpoint(NamedTuple):
+    key: str
+    saved: str
+    closing: str
+
+
+class Conclusions(NamedTuple):
+    incidents: list[str]
+    notices: list[str]
+    checkpoints: list[Checkpoint]
+    closed: list[str]
 
 
 class Reply(NamedTuple):
     number: int
     scored: int | None
-    """First exports in the batch; None if it could not be scored."""
-    connections: list[ConnectionVerdict]
-    windows: list[WindowVerdict]
-    incidents: list[Incident]
+    """New connections in the batch; None if it could not be scored."""
+    connections: list[str]
+    drafts: list[str]
+    windows: list[str]
+    conclusions: Conclusions | None = None
+    relay: str | None = None
 
 
 class RuleHits(NamedTuple):
@@ -44,33 +60,59 @@ class Welcome(NamedTuple):
     version: str
 
 
+class TakeOver(NamedTuple):
+    saved: list[str]
+
+
+Message = Request | Welcome | TakeOver
+
+
+class _Event(NamedTuple):
+    name: str
+    arguments: list[Any]
+
+
 def worker_topic(name: str) -> str:
     return f"zeekml/worker/{name}/"
 
 
-def decode(message: bytes) -> Request | Welcome:
+def decode(message: bytes) -> Message:
     try:
-        parsed = orjson.loads(message)
-        if parsed["type"] == "error":
-            raise MessageError(f"Zeek refused a message: {parsed['message']!a}")
-        name, arguments = (part["data"] for part in parsed["data"][2]["data"][:2])
-        if name == "ZeekML::welcome":
-            return Welcome(str(arguments[0]["data"]))
-        if name != "ZeekML::batch":
-            raise MessageError(f"unexpected event {str(name)[:80]!a}")
-        request = Request(*(value["data"] for value in arguments[0]["data"]))
-    except (LookupError, TypeError, ValueError) as error:
+        event = _event(orjson.loads(message))
+        if event.name == "ZeekML::batch":
+            (record,) = event.arguments
+            request = msgspec.convert(record, Request)
+            if not all(0 <= count < 1 << 63 for count in (request.number, request.clock, request.sensors)):
+                raise ValueError("a count is out of range")
+            return request
+        if event.name == "ZeekML::welcome":
+            return msgspec.convert(event.arguments, Welcome)
+        if event.name == "ZeekML::take_over":
+            return msgspec.convert(event.arguments, TakeOver)
+    except (LookupError, RecursionError, TypeError, ValueError, msgspec.ValidationError) as error:
         raise MessageError(f"a message cannot be read: {error!a:.200}") from error
-    for value, kind in zip(request, Request.__annotations__.values(), strict=True):
-        if not isinstance(value, (int, float) if kind is float else kind) or (kind is int and not 0 <= value < 1 << 63):
-            raise MessageError("a batch has a field of the wrong type")
-    return request
+    raise MessageError(f"unexpected event {str(event.name)[:80]!a}")
+
+
+def _event(parsed: dict[str, Any]) -> _Event:
+    if parsed["type"] == "error":
+        raise MessageError(f"Zeek refused a message: {parsed['message']!a}")
+    _format, _kind, content = parsed["data"]
+    name, arguments, *_metadata = content["data"]
+    return _Event(_plain(name), _plain(arguments))
+
+
+def _plain(value: dict[str, Any]) -> Any:
+    """Without the type that Zeek wraps around each value. A record is a list."""
+    data = value["data"]
+    return list(map(_plain, data)) if isinstance(data, list) else data
 
 
 def encode(topic: str, event: str, *arguments: str | Reply | Status | Request) -> bytes:
     kinds: list[Any] = [type(argument) for argument in arguments]
     values = _vector([_encoder(kind)(argument) for kind, argument in zip(kinds, arguments, strict=True)])
-    parts = [_encoder(int)(1), _encoder(int)(1), _vector([_encoder(str)(f"ZeekML::{event}"), values])]
+    content = _vector([_encoder(str)(f"ZeekML::{event}"), values])
+    parts = [_encoder(int)(_EVENT_FORMAT), _encoder(int)(_EVENT_MESSAGE), content]
     return orjson.dumps({"type": "data-message", "topic": topic, **_vector(parts)})
 
 

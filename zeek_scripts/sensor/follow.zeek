@@ -1,0 +1,112 @@
+##! Samples a connection that goes on: a few packets at growing intervals, and each HTTP request up to
+##! a limit. zeekml/sensors/builtin/later.py has the same rules.
+
+@load ./export
+
+module ZeekML;
+
+const sample_packets = 4;
+const longest_pause = 5mins;
+
+# So many packets without new payload count as one with, so that their totals are reported too.
+const max_idle_looks = 64;
+
+const max_requests = 64;
+const request_packets = 3;
+
+const session_bytes = 784;
+
+# Room for the headers of a frame, outside and inside a tunnel.
+const frame_head = 144;
+const tunnel_head = 256;
+
+# Of these, only the totals are reported. What a tunnel carries may not be ours to export.
+const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1", "TEREDO", "AYIYA");
+
+function take_packet(c: connection, later: Later)
+	{
+	local packet = get_current_packet();
+	later$report$times += packet$ts_sec * 1000000 + packet$ts_usec;
+	later$report$frames += packet$data[:tunnel_head + session_bytes];
+	--later$room;
+	}
+
+# A wait ends on time, not at the next tick, so that what is reported does not depend on the ticks.
+function catch_up(c: connection)
+	{
+	local now = network_time();
+
+	if ( ( c$zeekml$due != not_waiting && c$zeekml$due <= now )
+	    || ( c?$zeekml_later && c$zeekml_later$report$due != not_waiting && c$zeekml_later$report$due <= now ) )
+		export_due();
+	}
+
+# Decides about the current packet, and about which one to look at next.
+function look(c: connection)
+	{
+	local later = follow(c);
+	local now = network_time();
+	local size = c$orig$size + c$resp$size;
+	local is_resting = later$room == 0 && now < later$next_sample;
+
+	if ( is_resting || ( size <= later$size && later$idle_looks < max_idle_looks ) )
+		++later$idle_looks;
+	else
+		{
+		if ( later$room == 0 )
+			{
+			later$room = sample_packets;
+			later$next_sample = now + later$pause;
+			later$pause = 2 * later$pause < longest_pause ? 2 * later$pause : longest_pause;
+			}
+
+		if ( size > later$size && |c$service & opaque_services| == 0 )
+			take_packet(c, later);
+		else
+			later$room = 0;
+
+		later$size = size;
+		later$idle_looks = 0;
+		wait_for_sample(c);
+		}
+
+	later$armed = T;
+	wake_at(c, later$room == 0 && later$next_sample > now ? later$next_sample : now + 1usec);
+	}
+
+event conn_duration_threshold_crossed(c: connection, threshold: interval, is_orig: bool)
+	{
+	if ( ! c?$zeekml )
+		return;
+
+	catch_up(c);
+
+	if ( c?$zeekml && ( c$zeekml?$complete || ( c?$zeekml_later && c$zeekml_later$armed ) ) )
+		look(c);
+	}
+
+event http_request(c: connection, method: string, original_URI: string, unescaped_URI: string, version: string)
+	{
+	if ( ! c?$zeekml )
+		return;
+
+	catch_up(c);
+
+	if ( ! c?$zeekml )
+		return;
+
+	# The first request is among the first packets, unless those are complete.
+	if ( ! c$zeekml?$requests && ! c$zeekml?$complete )
+		{
+		c$zeekml$requests = 1;
+		return;
+		}
+
+	local later = follow(c);
+
+	if ( ++later$requests > max_requests )
+		return;
+
+	later$room = request_packets;
+	look(c);
+	}

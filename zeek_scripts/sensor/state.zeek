@@ -1,0 +1,108 @@
+##! What is kept on a connection, and the two queues of those that have a report coming.
+
+@load base/protocols/conn
+@load ../messages
+
+module ZeekML;
+
+const not_waiting = double_to_time(0);
+
+type Report: record {
+	due: time;
+	frames: vector of string &default=vector();
+	## In microseconds.
+	times: vector of count &default=vector();
+	marks: count &default=FIRST + OWN_ORIGINATOR + OWN_RESPONDER;
+	## The packets and then the bytes of each side. Unset if the frames tell them.
+	totals: vector of count &optional;
+	## The time of the latest packet, and then the totals at the report before.
+	progress: vector of count &optional;
+
+	## The rest is for the first packets only. Payload bytes by Zeek's count, at the last one.
+	size: count &default=0;
+	## No more of them are collected.
+	complete: bool &optional;
+	## HTTP requests among them.
+	requests: count &optional;
+};
+
+# For a connection that goes on after its first report.
+type Later: record {
+	report: Report;
+	## The totals at the last report.
+	told: vector of count;
+	## Payload bytes at the last look.
+	size: count;
+	## For more packets in this sample.
+	room: count &default=0;
+	next_sample: time &default=not_waiting;
+	pause: interval &default=wait;
+	idle_looks: count &default=0;
+	requests: count &default=0;
+	## Zeek has been asked to raise an event for a later packet.
+	armed: bool &default=F;
+};
+
+redef record connection += {
+	## Unset if nothing is to be reported any more.
+	zeekml: Report &optional;
+	zeekml_later: Later &optional;
+};
+
+# How many of a connection's first packets are collected.
+global packet_budget = 0;
+
+# Each in the order of when the reports are due.
+global first_packets_due: vector of connection;
+global samples_due: vector of connection;
+
+# By uid: the open connections that are to get a report at their end.
+global following: table[string] of connection &ordered;
+
+const no_totals = vector(0, 0, 0, 0);
+
+function wait_for_sample(c: connection)
+	{
+	if ( c$zeekml_later$report$due != not_waiting )
+		return;
+
+	c$zeekml_later$report$due = network_time() + wait;
+	samples_due += c;
+	}
+
+hook report_end(c: connection)
+	{
+	if ( c$uid !in following )
+		return;
+
+	delete following[c$uid];
+	c$zeekml_later$report$marks += ENDED;
+	wait_for_sample(c);
+	}
+
+function follow(c: connection): Later
+	{
+	if ( c?$zeekml_later )
+		return c$zeekml_later;
+
+	local first = c$zeekml;
+	local told = first?$totals ? first$totals : first$due == not_waiting ? vector(|first$times|, 0, 0, 0) : no_totals;
+	local sample = Report($due=not_waiting, $marks=LATER + OWN_ORIGINATOR + OWN_RESPONDER);
+
+	c$zeekml_later = Later($report=sample, $told=told, $size=first$size);
+	following[c$uid] = c;
+	Conn::register_removal_hook(c, report_end);
+	return c$zeekml_later;
+	}
+
+# Has Zeek raise conn_duration_threshold_crossed for the first packet from that time on.
+function wake_at(c: connection, t: time)
+	{
+	local age = t - c$start_time - 0.5usecs;
+
+	# A connection has one such threshold at a time, so another script's must take turns with ours.
+	if ( c?$thresholds && |c$thresholds$duration| > 0 )
+		ConnThreshold::set_duration_threshold(c, age);
+	else
+		set_current_conn_duration_threshold(c$id, age);
+	}

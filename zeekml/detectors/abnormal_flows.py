@@ -1,0 +1,78 @@
+"""Reads a flagged window: which flows are abnormal, who is behind them, and what became of them."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from zeekml.detectors.signals import EMPTY, RESET, SERVED, SILENT, Contact, port_name
+from zeekml.features.flow import COLUMN
+from zeekml.features.sessions import PRIVILEGED
+from zeekml.features.windows import SOURCE, TARGET, Window
+from zeekml.sensors.batch import UDP
+
+DOMINANT = 0.8
+"""A host with this share of the abnormal flows is their one source, or their one target."""
+FEW_PORTS = 4
+_FEWEST_FLOWS = 16
+
+
+def outcomes(flow: np.ndarray) -> np.ndarray:
+    """What became of each flow, from its 78 features."""
+    sent, received = flow[:, COLUMN["TotLen Fwd Pkts"]] > 0, flow[:, COLUMN["TotLen Bwd Pkts"]] > 0
+    is_silent = flow[:, COLUMN["Tot Bwd Pkts"]] == 0
+    is_reset = (flow[:, COLUMN["RST Flag Cnt"]] > 0) & ~received
+    return np.select([is_silent, is_reset, sent & received], [SILENT, RESET, SERVED], EMPTY)
+
+
+class AbnormalFlows:
+    def __init__(self, window: Window, by_flow: np.ndarray | None) -> None:
+        """``by_flow`` has the model's score for each flow. Without it, all are abnormal."""
+        rows = window.rows
+        is_abnormal = np.ones(len(rows), bool)
+        if by_flow is not None:
+            by_flow = by_flow[: len(rows)]
+            is_abnormal = by_flow >= min(0.5, np.sort(by_flow)[-_FEWEST_FLOWS])
+        self.rows = rows[is_abnormal]
+        self.fresh = int(is_abnormal[-window.fresh :].sum())
+        """How many of them were in no window before."""
+        self.source, self.sources = self._hosts(SOURCE)
+        self.target, self.targets = self._hosts(TARGET)
+        self.outcomes = np.bincount(outcomes(self.rows["flow"]), minlength=SERVED + 1)
+
+    def _hosts(self, side: int) -> tuple[str | None, int]:
+        """The dominant one, and how many there are."""
+        _, first, counts = np.unique(self.rows["identities"][:, side], return_index=True, return_counts=True)
+        is_dominant = counts.max() >= DOMINANT * len(self.rows)
+        return self.rows["hosts"][first[counts.argmax()], side].decode() if is_dominant else None, len(counts)
+
+    @cached_property
+    def contacts(self) -> tuple[Contact, ...]:
+        sources, targets = self.rows["hosts"].T.tolist()
+        protocols = self.rows["flow"][:, COLUMN["Protocol"]].astype(int).tolist()
+        alike = Counter(zip(sources, targets, self.rows["ports"][:, TARGET].tolist(), protocols, strict=True))
+        return tuple(
+            Contact(source.decode(), target.decode(), port_name(port, protocol), count)
+            for (source, target, port, protocol), count in alike.items()
+        )
+
+    @cached_property
+    def ports(self) -> Counter[str]:
+        ports: Counter[str] = Counter()
+        for contact in self.contacts:
+            ports[contact.port] += contact.connections
+        return ports
+
+    def few_ports(self) -> tuple[str, ...]:
+        """Those of nearly all flows, or none if it takes more than a few."""
+        main = dict(self.ports.most_common(FEW_PORTS))
+        return tuple(sorted(main)) if sum(main.values()) >= 0.9 * len(self.rows) else ()
+
+    def are_reactions(self, to_flood: bool) -> bool:
+        """Whether their senders only answered. In a flood, datagrams from a service's port are answers too."""
+        is_reaction = self.rows["is_reaction"]
+        if to_flood:
+            source_port, port = self.rows["ports"].T
+            is_udp = self.rows["flow"][:, COLUMN["Protocol"]] == UDP
+            is_reaction = is_reaction | (is_udp & (source_port < PRIVILEGED) & (port >= PRIVILEGED))
+        return bool(is_reaction.mean() > 0.5)

@@ -1,0 +1,164 @@
+"""Scores each connection's first payload, and its later requests, with the session model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import communityid
+import numpy as np
+
+from zeekml.detectors.base import Context, Detector
+from zeekml.detectors.signals import ENOUGH, Signal, port_name
+from zeekml.features.extract import Features
+from zeekml.output.connection_log import ConnectionLog, plain_rows
+from zeekml.output.rows import ALLOWED, MALICIOUS_CONNECTION, Address, ConnectionId, ConnectionRow
+from zeekml.scoring.drift import Drift
+from zeekml.scoring.models import NO_SCORES
+from zeekml.scoring.occlusion import decisive
+from zeekml.sensors.batch import HOUR, ICMP, ICMP6, TCP, UDP
+from zeekml.state import Table
+
+UNNAMED_LABEL = "malicious"
+"""For a model without classes."""
+MAX_EXPLAINED_SERVERS = 16
+MAX_HOSTS = 10_000
+
+_COMMUNITY_ID = communityid.CommunityID()
+
+
+def strength(score: float, threshold: float) -> float:
+    """1, plus the log-odds by which the score passes the threshold."""
+    return 1 + _log_odds(score) - _log_odds(threshold)
+
+
+def _log_odds(score: float) -> float:
+    score = min(max(score, 1e-6), 1 - 1e-6)
+    return math.log(score / (1 - score))
+
+
+@dataclass(slots=True)
+class _Explained:
+    best_score: float = -1
+    servers: set[str] = field(default_factory=set)
+
+
+class SessionDetector(Detector):
+    name = "session"
+    note = MALICIOUS_CONNECTION
+    guesses_labels = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.scores = NO_SCORES
+        """Of the latest batch's sessions."""
+        self.flagged: set[int] = set()
+        """The reports of that batch with a flagged session."""
+        self.drift = Drift()
+        self._log = ConnectionLog()
+        self._explained = Table(_Explained, HOUR, MAX_HOSTS)
+
+    def model_name(self) -> str:
+        return self.context.settings.models.session.metadata.name
+
+    def observe(self, features: Features) -> None:
+        settings, tally = self.context.settings, self.context.tally
+        self.scores = settings.models.session.score_sessions(features.sessions.inputs())
+        firsts = len(features.first_sessions())
+        self.drift.add(self.scores.score[:firsts])
+        tally.scored += firsts + features.late_starters()
+
+        judged: dict[int, ConnectionRow] = {}
+        for report, row in self._judge(features):
+            if report not in judged or (row.flagged, row.score) > (judged[report].flagged, judged[report].score):
+                judged[report] = row
+        self.flagged = {report for report, row in judged.items() if row.flagged}
+        if not settings.log_all:
+            judged = {report: judged[report] for report in self.flagged}
+        tally.flagged += self._log.add(features, judged, settings.log_all, self.context.verdicts)
+
+    def _judge(self, features: Features) -> Iterator[tuple[int, ConnectionRow]]:
+        """A row for each session that may be logged, with its report."""
+        settings, report_of = self.context.settings, features.sessions.report
+        # An ICMP error quotes another host's packet, so what it holds says nothing against its sender.
+        is_suspect = (self.scores.score >= settings.threshold("session")) & ~features.is_icmp_error[report_of]
+        sessions = np.flatnonzero(is_suspect | settings.log_all)
+        columns = sessions, report_of[sessions], self.scores.score[sessions], is_suspect[sessions]
+        rows = plain_rows(features, report_of[sessions])
+        for row, session, report, score, suspect in zip(rows, *(c.tolist() for c in columns), strict=True):
+            yield report, self._accuse(features, session, row, score) if suspect else row._replace(score=score)
+
+    def _accuse(self, features: Features, session: int, row: ConnectionRow, score: float) -> ConnectionRow:
+        report, service = int(features.sessions.report[session]), features.services[session]
+        row = row._replace(
+            score=score,
+            flagged=True,
+            label=self.scores.label[session] or None,
+            service=service.name,
+            server_name=service.server,
+            community_id=_community_id(row.id),
+            forwarded_for=Address(service.client) if service.client else None,
+        )
+        host, peer = features.hosts[2 * report : 2 * report + 2]
+        port = row.id.resp_p
+        if _originator_serves(features, session):
+            host, peer, port = peer, host, row.id.orig_p
+        weight = strength(score, self.context.settings.threshold("session"))
+        facts: dict[str, str | int | float] = {"service": service.name or "connection"}
+        now, server = int(features.batch.reported[report]), service.server or peer
+        if self._needs_explaining(f"{host} {service.client}", server, score, weight >= ENOUGH, now):
+            facts |= self._explain(features, session)
+        signal = Signal.about(
+            features,
+            report,
+            service,
+            label=row.label or UNNAMED_LABEL,
+            strength=weight,
+            score=score,
+            host=host,
+            peer=peer,
+            ports=(port_name(port, row.id.ip_proto),),
+            connection=row,
+            facts=facts,
+        )
+        return row if self.report(signal) else row._replace(flagged=False, label=ALLOWED, community_id=None)
+
+    def _needs_explaining(self, host: str, server: str, score: float, is_strong: bool, now: int) -> bool:
+        """An explanation costs 28 more scores, so only a connection that a notice may name gets one."""
+        explained = self._explained.put(host, self._explained.get(host, now) or _Explained(), now)
+        is_best = score > explained.best_score
+        is_new = is_strong and server not in explained.servers and len(explained.servers) < MAX_EXPLAINED_SERVERS
+        explained.best_score = max(score, explained.best_score)
+        if is_new:
+            explained.servers.add(server)
+        return is_best or is_new
+
+    def _explain(self, features: Features, session: int) -> dict[str, str | int | float]:
+        one = features.sessions.take(slice(session, session + 1))
+        span = decisive(self.context.settings.models.session, one.inputs(), int(one.length[0]))
+        if span is None:
+            return {"decisive": "pattern"}
+        return {"decisive": "payload", "first_byte": span.start, "last_byte": span.stop - 1}
+
+    @staticmethod
+    def strength_at(signal: Signal, threshold: float) -> float:
+        return strength(signal.score, threshold)
+
+    @staticmethod
+    def describe(signal: Signal) -> str:
+        facts = signal.facts
+        if facts.get("decisive") == "payload":
+            return f"the evidence is in payload bytes {facts['first_byte']}-{facts['last_byte']}"
+        return "the evidence is in the sizes and timing of the packets" if "decisive" in facts else ""
+
+
+def _originator_serves(features: Features, session: int) -> bool:
+    """Without a handshake, a sensor can take a web server on an unusual port for the client."""
+    report = features.sessions.report[session]
+    spoke_first = not features.packets.opened[report] and not features.packets.swapped[report]
+    return spoke_first and features.sessions.text(session).startswith(b"HTTP/1.")
+
+
+def _community_id(id: ConnectionId) -> str | None:
+    if id.ip_proto not in (TCP, UDP, ICMP, ICMP6):
+        return None
+    return _COMMUNITY_ID.calc(communityid.FlowTuple(id.ip_proto, id.orig_h, id.resp_h, id.orig_p, id.resp_p))

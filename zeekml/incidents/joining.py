@@ -1,0 +1,211 @@
+"""The one place where incidents are made: it joins signals, and decides when to log and when to raise a notice."""
+
+import base64
+import hashlib
+import heapq
+import itertools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from zeekml.detectors.signals import ENOUGH, SILENT, SOURCE, TARGET
+from zeekml.incidents.incident import Finding, Incident
+from zeekml.incidents.kinds import FLOOD, SCAN
+from zeekml.incidents.news import Activity, Evidence, News, Origin, whole_second
+from zeekml.incidents.severity import LOW, severity_of
+from zeekml.incidents.wording import Detectors, incident_row, notice_row
+from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, Verdicts
+from zeekml.sensors.batch import DAY, HOUR, MINUTE
+from zeekml.site.networks import INBOUND
+from zeekml.state import Table
+
+QUIET = HOUR
+"""An incident closes when it has had neither a signal nor a packet for this long."""
+LONGEST = DAY
+"""It also closes at this age. What goes on then opens another, with a notice of its own."""
+FIRST_BACK_OFF, BACK_OFF_FACTOR, LONGEST_BACK_OFF = MINUTE, 4, 4 * HOUR
+"""Between one notice and the next for more servers or victims. A higher severity or a new kind never waits."""
+MAX_CLIENTS_APART = 16
+"""So many clients behind one proxy have incidents of their own. The header is easily forged, so the rest share one."""
+MAX_INCIDENTS = 20_000
+MAX_SIZE = 2_000_000
+
+BACKGROUND = "background"
+
+# What happens at one moment happens in this order.
+_EVIDENCE, _ACTIVITY, _REVIEW, _CLOSING = range(4)
+
+
+class Checkpoint(NamedTuple):
+    """An open incident, for Zeek to keep."""
+
+    key: str
+    saved: str
+    """For the next worker that leads."""
+    closing: IncidentRow
+    """For the log, should Zeek end first."""
+
+
+class Incidents:
+    """All goes by packet time, so the result depends neither on the batches nor on which worker saw what."""
+
+    def __init__(self, detectors: Detectors) -> None:
+        self._detectors = detectors
+        self._open = Table(Incident, 2 * LONGEST, MAX_INCIDENTS, Incident.size, MAX_SIZE, self._close)
+        self._first_flooder = Table(str, QUIET, MAX_INCIDENTS)
+        self._clients_apart = Table(set[str], QUIET, MAX_INCIDENTS)
+        self._agenda: list[tuple[int, int, int, News | str]] = []
+        self._numbers = itertools.count()
+        self._changed: set[str] = set()
+        self._told: set[str] = set()
+        self._out = Verdicts()
+
+    def add(self, news: Iterable[News]) -> None:
+        for each in news:
+            self._plan(each.time, _EVIDENCE if isinstance(each, Evidence) else _ACTIVITY, each)
+
+    def advance(self, clock: int, out: Verdicts) -> None:
+        """All news up to ``clock`` has been added."""
+        self._out = out
+        while self._agenda and self._agenda[0][0] <= clock:
+            now, step, _, what = heapq.heappop(self._agenda)
+            if isinstance(what, Evidence):
+                self._take_evidence(what, now)
+            elif isinstance(what, Activity):
+                self._take_activity(what, now)
+            elif incident := self._open.get(what, now):
+                if step == _CLOSING:
+                    self._close_if_over(incident, now)
+                elif incident.due == now:
+                    self._review(incident, now)
+
+    def checkpoints(self, all_changes: bool) -> tuple[list[Checkpoint], list[str]]:
+        """Of the incidents that have had a row since the last call, or any change; and the keys of those closed."""
+        keys = self._told | self._changed if all_changes else self._told
+        self._told, self._changed = set(), self._changed - keys
+        incidents = {key: self._open.get(key, 0) for key in sorted(keys)}
+        still_open = [
+            Checkpoint(key, self._open.save(key), self._row(incident, CLOSED))
+            for key, incident in incidents.items()
+            if incident and incident.severity
+        ]
+        return still_open, [key for key, incident in incidents.items() if not incident]
+
+    def take_over(self, saved: Iterable[str]) -> None:
+        for incident in map(self._open.restore, saved):
+            self._plan(_closing_time(incident), _CLOSING, incident.key)
+            if incident.due is not None:
+                self._plan(incident.due, _REVIEW, incident.key)
+
+    def _plan(self, time: int, step: int, what: News | str) -> None:
+        heapq.heappush(self._agenda, (time, step, next(self._numbers), what))
+
+    def _take_evidence(self, evidence: Evidence, now: int) -> None:
+        origin = evidence.origin
+        if origin.kind == FLOOD and origin.role == SOURCE and origin.peer:
+            self._first_flooder.put(origin.peer, self._first_flooder.get(origin.peer, now) or origin.host, now)
+        if origin.client and origin.direction != INBOUND:
+            clients = self._clients_apart.put(origin.host, self._clients_apart.get(origin.host, now) or set(), now)
+            if len(clients) < MAX_CLIENTS_APART:
+                clients.add(origin.client)
+
+        key, host, role = self._owner(origin, now)
+        incident = self._open.get(key, now)
+        if incident is None:
+            id = _incident_id(key, evidence.signal.first_ts, now)
+            incident = Incident(id=id, key=key, host=host, role=role, opened=now, last_signal=now, last_seen=now)
+            self._plan(_closing_time(incident), _CLOSING, key)
+        incident.add_evidence(evidence)
+        self._open.put(key, incident, now)
+        self._changed.add(key)
+        self._review_by(incident, whole_second(now + self._detectors[evidence.signal.detector].gather))
+
+    def _take_activity(self, activity: Activity, now: int) -> None:
+        key = self._owner(activity.origin, now)[0]
+        if incident := self._open.get(key, now):
+            incident.add_activity(activity)
+            self._open.put(key, incident, now)
+            self._changed.add(key)
+
+    def _owner(self, origin: Origin, now: int) -> tuple[str, str | None, str]:
+        """The key, the host and the role of the incident that this belongs to."""
+        if origin.peer and self._joins_flood(origin, origin.peer, now):
+            return f"{TARGET} {origin.peer}", origin.peer, TARGET
+        if origin.kind == SCAN and origin.direction == INBOUND:
+            return BACKGROUND, None, TARGET
+        is_apart = origin.client in (self._clients_apart.get(origin.host, now) or ())
+        return f"{origin.role} {origin.host}{f' for {origin.client}' * is_apart}", origin.host, origin.role
+
+    def _joins_flood(self, origin: Origin, victim: str, now: int) -> bool:
+        """A flood from several hosts is its victim's incident. One host's share of it can look like a scan."""
+        if origin.role != SOURCE or not (origin.kind == FLOOD or (origin.kind == SCAN and origin.outcome == SILENT)):
+            return False
+        victims = self._open.get(f"{TARGET} {victim}", now)
+        is_flooded = bool(victims and any(finding.signal.kind == FLOOD for finding in victims.findings.values()))
+        own = self._open.get(f"{SOURCE} {origin.host}", now)
+        if own and any(finding.subject == victim for finding in own.findings.values()):
+            return False
+        return is_flooded or (origin.kind == FLOOD and self._first_flooder.get(victim, now) not in (None, origin.host))
+
+    def _review_by(self, incident: Incident, time: int) -> None:
+        if incident.due is None or time < incident.due:
+            incident.due = time
+            self._plan(time, _REVIEW, incident.key)
+
+    def _review(self, incident: Incident, now: int) -> None:
+        incident.due = None
+        before, severity = incident.severity, severity_of(incident)
+        ranked = incident.ranked()
+        untold = [finding for finding in ranked if finding.weight >= ENOUGH and not finding.is_told]
+        new_kinds = [finding for finding in untold if finding.signal.kind not in incident.told_kinds]
+        told_subjects = {finding.subject for finding in ranked if finding.is_told}
+        new_subjects = [finding for finding in untold if finding.subject not in told_subjects]
+
+        incident.severity = severity
+        is_higher = severity != (before or LOW)
+        if is_higher or new_kinds or (new_subjects and now >= incident.quiet_until):
+            self._notify(incident, (new_kinds or new_subjects or ranked)[0], now)
+        elif before:
+            if new_subjects:
+                self._review_by(incident, incident.quiet_until)
+            return
+        self._log(incident, ESCALATED if before else OPENED)
+
+    def _notify(self, incident: Incident, lead: Finding, now: int) -> None:
+        self._out.notices.append(notice_row(incident, lead, self._detectors))
+        for finding in incident.findings.values():
+            if finding.weight >= ENOUGH or finding is lead:
+                finding.is_told = True
+                incident.told_kinds.add(finding.signal.kind)
+        incident.quiet_until = now + min(FIRST_BACK_OFF * BACK_OFF_FACTOR**incident.notices, LONGEST_BACK_OFF)
+        incident.notices += 1
+
+    def _close_if_over(self, incident: Incident, now: int) -> None:
+        if now >= _closing_time(incident):
+            self._close(incident)
+        else:
+            self._plan(_closing_time(incident), _CLOSING, incident.key)
+
+    def _close(self, incident: Incident) -> None:
+        """What still waits to be told is told first."""
+        if incident.due is not None:
+            self._review(incident, max(incident.due, incident.quiet_until))
+        self._log(incident, CLOSED)
+        self._open.pop(incident.key)
+
+    def _log(self, incident: Incident, state: str) -> None:
+        self._out.incidents.append(self._row(incident, state))
+        self._told.add(incident.key)
+
+    def _row(self, incident: Incident, state: str) -> IncidentRow:
+        return incident_row(incident, state, self._detectors)
+
+
+def _closing_time(incident: Incident) -> int:
+    oldest = incident.opened + LONGEST
+    return oldest if incident.key == BACKGROUND else min(incident.last_seen + QUIET, oldest)
+
+
+def _incident_id(key: str, first_ts: int, opened: int) -> str:
+    """The same in every replay of the same traffic."""
+    digest = hashlib.sha256(f"{key} {first_ts} {opened // HOUR}".encode()).digest()
+    return "I" + base64.b32encode(digest).decode()[:11].lower()

@@ -1,0 +1,157 @@
+"""Counts the connections that signals are about, flagged or not, so that incidents have true totals.
+
+A signal about one peer starts a watch on all connections between its host and that peer, or that server's name. A
+signal about many starts one on the host's connections to the same ports.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zeekml.detectors.signals import RESET, SERVED, SILENT, SOURCE, Signal, port_name
+from zeekml.features.extract import Features
+from zeekml.incidents.news import Activity, Evidence, Origin, whole_second
+from zeekml.incidents.recent import Brief, Recent, name_number
+from zeekml.incidents.totals import Totals
+from zeekml.sensors.batch import DAY, HOUR, MINUTE
+from zeekml.state import Table
+
+LOOK_BACK = 10 * MINUTE
+LOOK_AHEAD = HOUR
+"""From a signal about one peer. One about many reaches twice as far as it is long, within these, or a minute."""
+MAX_HOSTS = 50_000
+MAX_WATCHES_PER_HOST = 4096
+MAX_WATCHES = 200_000
+MAX_CONNECTIONS = 100_000
+
+Scope = tuple[int, bytes | None, int | None, str | None]
+"""The host's end, the peer, the number of the name, and the port. None stands for any."""
+
+
+@dataclass(slots=True)
+class _Watch:
+    origin: Origin
+    server: str | None
+    """The name that stands for the target, if the peer is only a resolver or a proxy."""
+    since: int
+    until: int
+    """Both are about when connections began."""
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._recent = Recent()
+        self._watches = Table(dict[Scope, _Watch], 2 * LOOK_AHEAD, MAX_HOSTS, len, MAX_WATCHES)
+        self._by_uid = Table(_Watch, DAY, MAX_CONNECTIONS)
+        """Later reports name no server, so a connection that goes on stays with the watch that it began with."""
+        self._growth: dict[tuple[int, Origin], Totals] = {}
+
+    def count(self, features: Features, evidence: list[Evidence]) -> list[Activity]:
+        """Takes reports and evidence in the order of their times, so the result does not depend on the batches."""
+        slots = self._recent.add(features)
+        pending = sorted(evidence, key=lambda each: each.time, reverse=True)
+        watched = self._watches.names()
+        newly_watched = {each.signal.host for each in evidence}
+        is_watched = np.array([host in watched or host in newly_watched for host in features.hosts], bool)
+        reports = np.flatnonzero(is_watched.reshape(-1, 2).any(axis=1))
+        slots = slots[reports[np.argsort(features.batch.reported[reports], kind="stable")]]
+
+        for slot, row in self._recent.at(slots):
+            while pending and pending[-1].time <= row.reported:
+                self._watch(pending.pop())
+            for end in (0, 1):
+                self._count(slot, row, end, row.reported)
+        while pending:
+            self._watch(pending.pop())
+
+        growth, self._growth = self._growth, {}
+        return [Activity(time, origin, totals) for (time, origin), totals in growth.items()]
+
+    def _watch(self, evidence: Evidence) -> None:
+        signal, now = evidence.signal, evidence.time
+        watches = self._watches.put(signal.host, self._watches.get(signal.host, now) or {}, now)
+        reach = LOOK_AHEAD if signal.peer else min(max(2 * (signal.ts - signal.first_ts), MINUTE), LOOK_AHEAD)
+        since = signal.first_ts - min(reach, LOOK_BACK)
+        watch = _Watch(evidence.origin, signal.server if signal.indirect else None, since, now + reach)
+
+        scopes = _scopes(signal)
+        is_new = any(scope not in watches or watches[scope].until < signal.ts for scope in scopes)
+        for scope in scopes:
+            watches.pop(scope, None)
+            watches[scope] = watch
+        while len(watches) > MAX_WATCHES_PER_HOST:
+            del watches[next(iter(watches))]
+        if signal.connection:
+            self._by_uid.put(f"{signal.host} {signal.connection.uid}", watch, now)
+        if is_new:
+            end, _, name, _ = scopes[0]
+            slots = self._recent.uncounted(end, signal.host, signal.peer, name if signal.indirect else None, since, now)
+            for slot, row in self._recent.at(slots):
+                self._count(slot, row, end, now)
+
+    def _count(self, slot: int, row: Brief, end: int, now: int) -> None:
+        host = (row.target if end else row.source).decode()
+        watches = self._watches.get(host, now)
+        if watches is None:
+            return
+        connection = f"{host} {row.uid.decode()}"
+        port = port_name(row.port, row.protocol)
+        known = self._by_uid.get(connection, now)
+        watch = known or _match(watches, row, end, port)
+        if watch is None:
+            return
+        self._recent.is_counted[end, slot] = True
+        if known and not row.is_first:
+            self._watches.put(host, watches, now)
+        if not row.goes_on:
+            self._by_uid.pop(connection)
+        elif known or row.orig_bytes or row.resp_bytes:
+            self._by_uid.put(connection, watch, now)
+
+        second = whole_second(now)
+        totals = self._growth.get((second, watch.origin)) or self._growth.setdefault((second, watch.origin), Totals())
+        _add(totals, row, watch.server, port)
+
+
+def _scopes(signal: Signal) -> list[Scope]:
+    end = 0 if signal.role == SOURCE else 1
+    if not signal.peer:
+        return [(end, None, None, port) for port in signal.ports or [None]]
+    peer, name = signal.peer.encode(), name_number(signal.server, signal.client)
+    if signal.indirect or signal.client:
+        return [(end, peer, name, None)]
+    # An attempt that failed never got to name the server.
+    return [(end, peer, name, None), (end, peer, 0, None)] if name else [(end, peer, None, None)]
+
+
+def _match(watches: dict[Scope, _Watch], row: Brief, end: int, port: str) -> _Watch | None:
+    peer = row.source if end else row.target
+    for scope in (
+        (end, peer, row.name, None),
+        (end, peer, None, None),
+        (end, None, None, port),
+        (end, None, None, None),
+    ):
+        watch = watches.get(scope)
+        if watch and watch.since <= row.start <= watch.until:
+            # Amid a sweep or a flood of empty connections, a conversation is the host's ordinary business.
+            is_ordinary = (
+                not scope[1] and watch.origin.outcome != SERVED and (row.outcome == SERVED or not row.is_first)
+            )
+            return None if is_ordinary else watch
+    return None
+
+
+def _add(totals: Totals, row: Brief, server: str | None, port: str) -> None:
+    totals.packets += row.packets
+    totals.orig_bytes += row.orig_bytes
+    totals.resp_bytes += row.resp_bytes
+    totals.first, totals.last = min(totals.first, row.start), max(totals.last, row.latest)
+    if not row.is_first:
+        return
+    totals.connections += 1
+    totals.silent += row.outcome == SILENT
+    totals.reset += row.outcome == RESET
+    names = row.source.decode(), server or row.target.decode(), port
+    for distinct, name in zip((totals.sources, totals.targets, totals.ports), names, strict=True):
+        distinct.counts[name] = distinct.counts.get(name, 0) + 1

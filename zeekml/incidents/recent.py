@@ -1,0 +1,92 @@
+"""The latest reports in brief, so that an incident's totals can start before its first signal."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from zeekml.detectors.abnormal_flows import outcomes
+from zeekml.features.extract import Features
+from zeekml.sensors.batch import ENDED, FIRST
+from zeekml.site.hosts import HOST_BYTES, identities
+
+KEPT = 1 << 18
+
+
+class Brief(NamedTuple):
+    source: bytes
+    target: bytes
+    uid: bytes
+    name: int
+    """As from ``name_number``."""
+    port: int
+    protocol: int
+    outcome: int
+    is_first: bool
+    goes_on: bool
+    start: int
+    latest: int
+    reported: int
+    packets: int
+    orig_bytes: int
+    resp_bytes: int
+    """These three are since the connection's previous report."""
+
+
+_NARROW = {"source": HOST_BYTES, "target": HOST_BYTES, "uid": "S22", "port": "u2", "protocol": "u2", "outcome": "u1"}
+BRIEF = np.dtype([(name, _NARROW.get(name, kind)) for name, kind in Brief.__annotations__.items()])
+
+
+def name_number(server: str | None, client: str | None) -> int:
+    return hash((server, client)) if server or client else 0
+
+
+class Recent:
+    """A ring. Rows are known by their slot in it."""
+
+    def __init__(self) -> None:
+        self.rows = np.zeros(KEPT, BRIEF)
+        self.is_counted = np.zeros((2, KEPT), bool)
+        """For the source's incident, and for the target's."""
+        self._identities = np.zeros((2, KEPT), np.int64)
+        self._added = 0
+
+    def add(self, features: Features) -> np.ndarray:
+        """Returns each report's slot."""
+        batch = features.batch
+        growth = features.totals - batch.totals_before
+        rows = np.zeros(len(batch), BRIEF)
+        rows["source"], rows["target"] = features.ends.T
+        rows["uid"] = batch.uids
+        # Backwards, so that a report with several sessions keeps the name of its first.
+        names = [name_number(service.server_name(), service.client) for service in features.services]
+        rows["name"][features.sessions.report[::-1]] = names[::-1]
+        rows["port"], rows["protocol"] = features.ports[:, 1], batch.protocols
+        rows["outcome"] = outcomes(features.own.flow)
+        rows["is_first"], rows["goes_on"] = batch.has(FIRST), ~batch.has(ENDED)
+        rows["start"], rows["latest"], rows["reported"] = batch.starts, features.latest, batch.reported
+        rows["packets"] = growth[:, :2].sum(axis=1).clip(0)
+        rows["orig_bytes"], rows["resp_bytes"] = growth[:, 2:].clip(0).T
+
+        slots = (self._added + np.arange(len(batch))) % KEPT
+        self._added += len(batch)
+        self.rows[slots] = rows
+        self.is_counted[:, slots] = False
+        self._identities[:, slots] = identities(features.ends).T
+        return slots
+
+    def at(self, slots: np.ndarray) -> Iterator[tuple[int, Brief]]:
+        return zip(slots.tolist(), map(Brief._make, self.rows[slots].tolist()), strict=True)
+
+    def uncounted(self, end: int, host: str, peer: str | None, name: int | None, since: int, now: int) -> np.ndarray:
+        """The slots of what was reported before ``now`` with the host at that end, in order."""
+        own, other = identities(np.array([host, peer or ""], HOST_BYTES))
+        slots = np.flatnonzero(self._identities[end, : self._added] == own)
+        slots = slots[~self.is_counted[end, slots]]
+        if peer:
+            slots = slots[self._identities[1 - end, slots] == other]
+        if name is not None:
+            slots = slots[self.rows["name"][slots] == name]
+        reported = self.rows["reported"][slots]
+        wanted = (self.rows["start"][slots] >= since) & (reported < now)
+        return slots[wanted][np.argsort(reported[wanted], kind="stable")]

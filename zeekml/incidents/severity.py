@@ -1,0 +1,40 @@
+"""How severe an incident is."""
+
+from collections import defaultdict
+
+from zeekml.detectors.signals import ENOUGH
+from zeekml.incidents.incident import Finding, Incident
+
+LOW, MEDIUM, HIGH = SEVERITIES = "low", "medium", "high"
+
+OVERWHELMING = 5 * ENOUGH
+AGREEING = 1.0
+"""A detector with this much evidence backs up another."""
+DOUBTFUL_LOOKUP = 0.5
+"""A host looks up many more names than it has servers, so a few doubtful ones are to be expected."""
+
+
+def evidence_by_detector(incident: Incident) -> dict[str, float]:
+    """The sum, over servers or victims, of the strongest signal about each. So repetition alone adds nothing."""
+    strongest: dict[tuple[str, str], float] = defaultdict(float)
+    for finding in incident.findings.values():
+        about = finding.signal.detector, finding.subject
+        strongest[about] = max(strongest[about], _weight(finding))
+    sums: dict[str, float] = defaultdict(float)
+    for (detector, _), weight in strongest.items():
+        sums[detector] += weight
+    return sums
+
+
+def _weight(finding: Finding) -> float:
+    is_doubtful_lookup = finding.weight < ENOUGH and finding.signal.facts.get("service") == "dns"
+    return finding.weight * DOUBTFUL_LOOKUP if is_doubtful_lookup else finding.weight
+
+
+def severity_of(incident: Incident) -> str:
+    """It never falls. The background is never high."""
+    sums = evidence_by_detector(incident).values()
+    several_agree = sum(evidence >= AGREEING for evidence in sums) > 1
+    level = (max(sums) >= ENOUGH) + (max(sums) >= OVERWHELMING) + several_agree
+    highest = SEVERITIES.index(HIGH if incident.host else MEDIUM)
+    return SEVERITIES[max(min(level, highest), SEVERITIES.index(incident.severity or LOW))]

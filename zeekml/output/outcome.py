@@ -1,0 +1,35 @@
+"""What a pipeline has counted, and what came of a whole capture."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from zeekml.output.rows import IncidentRow, NoticeRow
+
+
+@dataclass
+class Tally:
+    seen: int = 0
+    scored: int = 0
+    """Connections with payload, which the session model scored."""
+    unreadable: int = 0
+    """Connections of which no packet could be read."""
+    flagged: int = 0
+    windows: int = 0
+    flagged_windows: int = 0
+    payload_cut: int = 0
+    """Connections that carried payload of which none was captured."""
+    last: int = 0
+    """When the latest connection began."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tally: Tally
+    incidents: list[IncidentRow]
+    """The closing row of each."""
+    notices: list[NoticeRow]
+    allowed: Counter[str]
+    """Hits by allow-list rule."""
+    warnings: list[str]
+    whole: bool
+    """No damage kept the rest of the capture from being read."""

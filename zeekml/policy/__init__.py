@@ -1,1 +1,0 @@
-"""From scores to verdicts: thresholds, the allow-list, evidence per host, and reasons."""

@@ -1,0 +1,1 @@
+"""What is known about the network that is being watched."""

@@ -1,0 +1,37 @@
+"""How a host is named: by its address and, where Zeek keys connections by VLAN, by that too, as in ``10.0.0.5%7``."""
+
+import numpy as np
+
+HOST_BYTES = "S56"
+"""Holds any host's name, in a whole number of words."""
+
+_MIXERS = np.random.RandomState(0).randint(1 << 62, size=7, dtype=np.uint64) * 2 + 1
+
+
+def vlan_name(outer: int | None, inner: int | None) -> str:
+    """ "7", or "7.12" with an inner tag, or "" without any."""
+    return f"{outer or 0}.{inner}" if inner else str(outer or "")
+
+
+def on_vlan(address: str, vlan: str) -> str:
+    return f"{address}%{vlan}" if vlan else address
+
+
+def address_of(host: str) -> str:
+    return host.partition("%")[0]
+
+
+def vlan_of(host: str) -> str:
+    return host.partition("%")[2]
+
+
+def vlan_tags(vlan: str) -> tuple[int | None, int | None]:
+    outer, _, inner = vlan.partition(".")
+    return int(outer or 0) or None, int(inner or 0) or None
+
+
+def identities(hosts: np.ndarray) -> np.ndarray:
+    """A number for each name of an array of ``HOST_BYTES``, the same in every run."""
+    words = np.ascontiguousarray(hosts)[..., None].view(np.uint64)
+    mixed = (words ^ words >> np.uint64(29)) @ _MIXERS
+    return (mixed ^ mixed >> np.uint64(32)).view(np.int64)
