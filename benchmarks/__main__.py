@@ -19,9 +19,9 @@ from zeekml.replay.engines import replay
 from zeekml.scoring.models import model_paths, runtime
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.zeek import wire
-from zeekml.sensors.zeek.link import score
 from zeekml.sensors.zeek.request import Request
 from zeekml.settings import Options
+from zeekml.worker.scorer import Scorer
 
 TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
 NFSTREAM = (
@@ -50,11 +50,12 @@ def messages_from_zeek(capture: Path) -> list[bytes]:
 def serve(messages: list[bytes], between: Callable[[], object] = lambda: None) -> tuple[int, float]:
     """Connections, and the CPU time from received bytes to encoded verdicts."""
     pipeline, spent = Pipeline(Options().load()), 0.0
+    scorer = Scorer(pipeline, "scan")
     for message in messages:
         began = time.thread_time()
         request = wire.decode(message)
         assert isinstance(request, Request)
-        wire.encode(request.sensor, "reply", "worker", score(request, pipeline))
+        wire.encode(request.sensor, "reply", "worker", scorer.answer(request))
         spent += time.thread_time() - began
         between()
     return pipeline.tally.seen, spent

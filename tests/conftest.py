@@ -1,6 +1,8 @@
 import os
 import shutil
+import ssl
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -45,3 +47,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def client_hello():
+    outgoing = ssl.MemoryBIO()
+    with suppress(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="tls.example").do_handshake()
+    return outgoing.read()

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from tests import tiny
 from tests.support import rows, wait_for
 from zeekml import bundled
 from zeekml.sensors.zeek.link import Endpoint
@@ -66,6 +67,7 @@ class Lab(ExitStack):
         (self.folder / "site.zeek").write_text(f"""
             @load {bundled.SCRIPTS}/zeekml
             redef ignore_checksums = T;
+            redef ZeekML::models = "{tiny.MODELS}";
             redef Log::flush_interval = 100msecs;
             redef Log::write_buffer_size = 1;
             redef Broker::log_batch_size = 1;
@@ -91,7 +93,8 @@ class Lab(ExitStack):
         return process
 
     def worker(self, *arguments):
-        return self.start("zeekml", "worker", "--port", self.hub_port, "--credentials", self.credentials, *arguments)
+        options = "--port", self.hub_port, "--credentials", self.credentials, "--models", tiny.MODELS
+        return self.start("zeekml", "worker", *options, *arguments)
 
     def stats(self, folder=None):
         """The latest totals of all nodes. Each row must account for every connection."""

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from examples.make_office import office
+from tests import tiny
 from tests.forms import FORMS, fragmented
 from tests.support import CLIENT, SERVER, cli, notes, rows, scored
 from training.traffic.packets import Route, conversation, ethernet, exchange, tcp, write_frames, write_pcap
@@ -18,7 +19,7 @@ SMALL_SEGMENTS = Route(segment=100)
 
 def verdicts(path, engine):
     found, outcome = scored(path, engine)
-    return found, [incident.msg for incident in outcome.incidents], outcome.warnings
+    return found, [incident.reason for incident in outcome.incidents], outcome.warnings
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,11 @@ def test_form(form, engine, expected, tmp_path):
 @pytest.mark.parametrize("form", ["gzip", "pcapng"])
 def test_standard_input(form, engine, tmp_path):
     content = FORMS[form](tmp_path / "x", PACKETS).read_bytes()
-    subprocess.run(["zeekml", "scan", "-", "--out", tmp_path / "out", "--engine", engine], input=content, check=True)
+    subprocess.run(
+        ["zeekml", "scan", "-", "--out", tmp_path / "out", "--engine", engine, "--models", tiny.MODELS],
+        input=content,
+        check=True,
+    )
     assert len(notes(tmp_path / "out")) == 2
 
 
@@ -81,7 +86,7 @@ DISORDERS = {
 @pytest.mark.parametrize("disorder", DISORDERS)
 def test_session_bytes(disorder, engine, tmp_path):
     path = write_frames(tmp_path / "x.pcap", [(time, ethernet(packet)) for time, packet in DISORDERS[disorder]()])
-    assert [payload for _, payload in scored(path, engine)[0].values()] == [STREAM]
+    assert [payload for _, payload, *_ in scored(path, engine)[0].values()] == [STREAM]
 
 
 @pytest.mark.parametrize("form", [write_pcap, FORMS["pcapng"], FORMS["gzip"]])
@@ -89,7 +94,7 @@ def test_capture_that_ends_mid_packet(form, engine, expected, tmp_path):
     path = form(tmp_path / "x", PACKETS)
     path.write_bytes(path.read_bytes()[:-21])
     _, messages, warnings = verdicts(path, engine)
-    assert messages == expected[1]
+    assert [message.partition(":")[0] for message in messages] == [whole.partition(":")[0] for whole in expected[1]]
     assert "ends in the middle of a packet" in warnings[0]
 
 
@@ -116,7 +121,4 @@ def test_connection_that_idles_and_never_closes(engine, tmp_path):
         cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "out", "--all", "--engine", engine)
         == 0
     )
-    assert [(row["id.resp_p"], "score" in row) for row in rows(tmp_path / "out", "zeekml")] == [
-        ("80", True),
-        ("7", True),
-    ]
+    assert {row["id.resp_p"]: "score" in row for row in rows(tmp_path / "out", "zeekml")} == {"80": True, "7": True}

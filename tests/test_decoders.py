@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.forms import FORMS, fragmented, fragments
-from tests.support import CLIENT, SERVER
+from tests.support import CLIENT, SERVER, settings
 from training.traffic.packets import conversation, exchange, icmp, tcp, udp, write_frames
-from zeekml.errors import CaptureError, MessageError
+from zeekml.errors import CaptureError, MessageError, ZeekMLError
 from zeekml.features.protocols.service import identify
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.builtin.tracker import batches
@@ -22,14 +22,14 @@ from zeekml.sensors.capture.links import LINK_TYPES
 from zeekml.sensors.capture.plain import plain_pcap
 from zeekml.sensors.headers import ACK
 from zeekml.sensors.zeek import wire
-from zeekml.sensors.zeek.link import score
 from zeekml.sensors.zeek.request import Request
-from zeekml.settings import Options
+from zeekml.worker.scorer import Scorer
 
-SETTINGS = Options().load()
+SETTINGS = settings()
 SETTINGS.log_all, SETTINGS.overrides = True, {"session": 0.0}
 PACKETS = [
     *conversation(0, CLIENT, SERVER, [(0, b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"), (1, b"x" * 99)]),
+    *conversation(0, (CLIENT[0], 2), SERVER, [(0, b"GET / HTTP/1.1\r\n\r\n"), (1, b"x")] * 2),
     *exchange(1, CLIENT, ("10.0.0.3", 53), [(0, bytes(30))]),
     (2, icmp("10.0.0.1", "10.0.0.2", 8)),
     *fragmented([(3, udp(("fd00::1", 1), ("fd00::2", 2), bytes(99)))]),
@@ -98,28 +98,44 @@ def test_unfinished_fragments_are_capped(monkeypatch):
 def message(**changes):
     frame = tcp(CLIENT, SERVER, ACK, payload=b"hello")
     request = Request(
-        "topic/",
-        1,
-        0,
-        True,
-        -1.0,
-        -1.0,
-        "C1",
-        "[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
-        "[0.000001, 4.0]",
-        "[1, 15]",
-        "[]",
-        "[1]",
-        "c2VwYXJh",
-        base64.b64encode(frame).decode(),
+        sensor="topic/",
+        number=1,
+        clock=0,
+        sensors=1,
+        workers=["w"],
+        leads=True,
+        relayed=[],
+        local_nets="",
+        log_all=True,
+        session_threshold=0.0,
+        window_threshold=-1.0,
+        uids="C1",
+        ids="[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
+        moments="[0.000001, 4.0]",
+        numbers="[15, 1]",
+        totals="[]",
+        progress="[]",
+        times="[1]",
+        separator="c2VwYXJh",
+        frames=base64.b64encode(frame).decode(),
     )._replace(**changes)
-    event = [{"data": "ZeekML::batch"}, {"data": [{"data": [{"data": value} for value in request]}]}]
+
+    def typed(value):
+        return {"data": list(map(typed, value)) if isinstance(value, list) else value}
+
+    event = [typed("ZeekML::batch"), typed([list(request)])]
     return orjson.dumps({"type": "data-message", "data": [{}, {}, {"data": event}]})
 
 
 def test_a_batch_is_decoded():
     (verdict,) = Pipeline(SETTINGS).process(wire.decode(message()).batch()).connections
-    assert verdict[:7] == (1, "C1", "10.0.0.1", 40000, "10.0.0.2", 80, 6) and verdict.flagged
+    assert verdict[:3] == (1, "C1", ("10.0.0.1", 40000, "10.0.0.2", 80, 6, "")) and verdict.flagged
+
+
+def test_vlans_are_decoded():
+    ids = "[[orig_h=10.0.0.1, orig_p=1/tcp, resp_h=10.0.0.2, resp_p=2/tcp, proto=6, ctx=[vlan=%s, inner_vlan=%s]]]"
+    tags = ("7", "12"), ("7", "<uninitialized>"), ("<uninitialized>",) * 2
+    assert [wire.decode(message(ids=ids % pair)).batch().vlans for pair in tags] == [["7.12"], ["7"], [""]]
 
 
 @given(
@@ -131,9 +147,9 @@ def test_a_batch_is_decoded():
     st.just([]) | EDITS,
 )
 def test_damaged_batches(field, value, edits):
-    with suppress(MessageError):
-        reply = score(wire.decode(edited(message(**{field: value}), edits)), Pipeline(replace(SETTINGS)))
-        assert wire.encode("topic/", "reply", reply)
+    with suppress(MessageError, ZeekMLError):
+        reply = Scorer(Pipeline(replace(SETTINGS)), "w").answer(wire.decode(edited(message(**{field: value}), edits)))
+        assert orjson.loads(wire.encode("topic/", "reply", reply))["topic"] == "topic/"
 
 
 @pytest.mark.parametrize(
@@ -143,6 +159,8 @@ def test_damaged_batches(field, value, edits):
         {"times": "[1, 2]"},
         {"ids": "[a, b]"},
         {"numbers": "[-1, 2]"},
+        {"progress": "[0, 1]"},
+        {"relayed": "text"},
         {"totals": "[5, 1, 1, 1, 1]"},
         {"clock": "1"},
     ],
@@ -159,4 +177,4 @@ def test_columns_that_do_not_fit_are_refused(changes):
 )
 def test_a_server_name_is_always_plain(prefix, rest, protocol):
     name = identify(prefix + rest, protocol, (50000, 53)).server or ""
-    assert set(name) <= set("abcdefghijklmnopqrstuvwxyz0123456789._:*-?") and len(name) <= 253
+    assert set(name) <= set("abcdefghijklmnopqrstuvwxyz0123456789._:-?") and len(name) <= 253

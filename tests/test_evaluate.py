@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from examples.make_office import INFECTED, SCANNER, office
-from tests.support import cli, notes, ordinary_packets, rows
+from tests import tiny
+from tests.support import cli, get, notes, ordinary_packets, rows, visit
 from training.traffic import intrusions
 from training.traffic.packets import write_pcap
 from zeekml.api import scan
@@ -105,30 +106,30 @@ def test_recall_is_a_mean_over_captures_at_the_benign_quantile():
 
 
 def odd_site(path, seed, hours):
-    """Ordinary traffic, and every hour a machine whose harmless check-in looks like malware's."""
-    rng, packets = Random(seed), ordinary_packets(seed, 400, hours * 9)
+    """Ordinary traffic, and every hour a machine that calls three servers with a doubtful request."""
+    packets = ordinary_packets(seed, 400, hours * 9)
     for hour in range(hours):
-        packets += intrusions.check_in(rng).packets(rng, 3600 * hour + 1, f"10.2.0.{hour % 250}", "198.18.9.9")
+        for server in range(3):
+            packets += visit(3600 * hour + server, f"10.2.0.{hour}", f"198.18.9.{server}", get(tiny.DOUBTFUL))
     return write_pcap(path, packets)
 
 
 def test_calibration_brings_other_traffic_within_the_budget(tmp_path, capsys):
-    first, *others = (odd_site(tmp_path / f"{seed}.pcap", seed, 96) for seed in range(6))
+    first, other = (odd_site(tmp_path / f"{seed}.pcap", seed, 96) for seed in range(2))
     assert cli("calibrate", first, "--budget", "3/day", "--out", tmp_path / "site.json") == 0
     assert capsys.readouterr().err == ""
-    basis = json.loads((tmp_path / "site.json").read_text())["basis"]
-    assert basis["per_day_interval"][1] <= 3
+    stored = json.loads((tmp_path / "site.json").read_text())
+    assert stored["basis"]["per_day_interval"][1] <= 3 and 0.92 < stored["session_threshold"] < 0.93
     before, after = (
-        np.median([len(scan(other, "builtin", calibration=calibration).notices) for other in others])
-        for calibration in (None, tmp_path / "site.json")
+        len(scan(other, "builtin", tiny.MODELS, calibration).notices) for calibration in (None, tmp_path / "site.json")
     )
-    assert after <= basis["most_in_as_much_traffic_again"] < before
+    assert (before, after) == (96, 0)
 
 
 def test_too_little_traffic_is_said_and_lowers_nothing(labelled, engine, tmp_path, capsys):
     assert cli("calibrate", labelled / "Benign", "--out", tmp_path / "site.json", "--engine", engine) == 0
     assert "too little traffic to support 5 notices a day" in capsys.readouterr().err
-    assert json.loads((tmp_path / "site.json").read_text())["session_threshold"] > 0.7
+    assert json.loads((tmp_path / "site.json").read_text())["session_threshold"] == 0.9
     assert cli("calibrate", labelled / "Benign", "--out", tmp_path / "site.json") == 1
 
 

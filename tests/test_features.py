@@ -13,6 +13,7 @@ from training.traffic.packets import Route, conversation, exchange, tcp, udp, wr
 from zeekml.features.extract import extract
 from zeekml.features.flow import NAMES
 from zeekml.features.images import Scaler, mirrored, window_images
+from zeekml.sensors.batch import FIRST
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
@@ -26,7 +27,7 @@ def test_known_flow_worked_out_by_hand(tmp_path):
         *[(0.5 + 0.1 * n, tcp(SERVER, CLIENT, ACK, 1 + 300 * n, 101, b"b" * 300)) for n in range(4)],
         (2.0, tcp(CLIENT, SERVER, FIN | ACK, 101, 1201)),
     ]
-    found = dict(zip(NAMES, features_of(tmp_path, packets).flow[0].tolist(), strict=True))
+    found = dict(zip(NAMES, features_of(tmp_path, packets).own.flow[0].tolist(), strict=True))
     expected = {
         "Dst Port": 80, "Protocol": 6, "Flow Duration": 2e6, "Tot Fwd Pkts": 3, "Tot Bwd Pkts": 5,
         "TotLen Fwd Pkts": 100, "TotLen Bwd Pkts": 1200, "Fwd Pkt Len Std": 57.735, "Bwd Pkt Len Mean": 240,
@@ -155,7 +156,7 @@ def test_all_78_features_match_their_definitions(tmp_path, flows):
         ]
         expected.append(one_by_one(flow))
     (batch,) = batches(Capture(write_pcap(tmp_path / "x.pcap", packets)), timeless=True)
-    np.testing.assert_allclose(extract(batch).flow, expected, rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(extract(batch).own.flow[batch.has(FIRST)], expected, rtol=1e-5, atol=1e-4)
 
 
 @given(st.binary(min_size=1, max_size=1200), st.integers(0, 2**32 - 1), st.data())
@@ -165,15 +166,15 @@ def test_any_order_and_overlap_of_segments_gives_the_stream(tmp_path, stream, fi
     spans = data.draw(st.permutations([*pairwise(cuts), *map(sorted, repeats)]))
     packets = [(n / 1000, tcp(CLIENT, SERVER, ACK, first + a, 1, stream[a:b])) for n, (a, b) in enumerate(spans)]
     features = features_of(tmp_path, packets)
-    assert features.payload[0].tobytes() == stream[:784].ljust(784, b"\0")
-    assert features.payload_length[0] == min(len(stream), 784)
+    assert features.own.payload[0].tobytes() == stream[:784].ljust(784, b"\0")
+    assert features.own.length[0] == min(len(stream), 784)
 
 
 def test_a_connection_does_not_depend_on_its_neighbours_in_the_batch(tmp_path):
     own = conversation(0, CLIENT, SERVER, [(0, b"ask"), (1, b"tell")])
     alone, among = features_of(tmp_path, own), features_of(tmp_path, own + ordinary_packets(0, 30, 0.01))
     for name in ("payload", "pattern", "flow"):
-        np.testing.assert_array_equal(getattr(alone, name)[0], getattr(among, name)[0])
+        np.testing.assert_array_equal(getattr(alone.own, name)[0], getattr(among.own, name)[0])
 
 
 @given(st.integers(0, 10**7), st.integers(1024, 65535), st.integers(0, 2**32 - 1), st.ip_addresses(network="fd00::/16"))
@@ -182,7 +183,7 @@ def test_addresses_sequence_numbers_ephemeral_ports_and_times_reach_no_model(tmp
         opened = conversation(start, client, (server, 8080), [(0, b"ask"), (1, b"tell")], Route(), sequences=sequences)
         answer_only = [(start + 1, udp((server, 53), client, b"late"))]
         midstream = [(start + 2, tcp((server, 443), client, ACK, *sequences, b"data"))]
-        return features_of(tmp_path, opened + answer_only + midstream).session_inputs(np.arange(3))
+        return features_of(tmp_path, opened + answer_only + midstream).sessions.inputs()
 
     usual = inputs(0, CLIENT, SERVER[0], (1, 2))
     changed = inputs(start, (str(address), port), "fe80::1", (sequence, 7))
@@ -193,7 +194,7 @@ def test_addresses_sequence_numbers_ephemeral_ports_and_times_reach_no_model(tmp
 def test_forward_is_the_sender_whatever_the_ports_suggest(tmp_path):
     features = features_of(tmp_path, exchange(0, ("10.0.0.9", 123), ("10.0.0.1", 50000), [(0, b"unasked")]))
     assert features.batch.hosts == ["10.0.0.1", "10.0.0.9"]
-    assert features.swapped.tolist() == [True] and features.ports.tolist() == [[123, 50000]]
+    assert features.packets.swapped.tolist() == [True] and features.ports.tolist() == [[123, 50000]]
 
 
 def test_window_image_follows_the_paper():

@@ -5,9 +5,12 @@ import numpy as np
 import onnx
 import pytest
 
+from tests import tiny
+from tests.support import settings
 from zeekml import __version__, bundled
 from zeekml.errors import ModelError
-from zeekml.features.windows import ROW, Window
+from zeekml.features.images import window_images
+from zeekml.features.windows import ROW, Window, stack
 from zeekml.scoring.calibration import Calibration
 from zeekml.scoring.models import Model, Models, runtime
 
@@ -72,30 +75,29 @@ def test_cropping_blank_rows_changes_no_score():
     np.testing.assert_allclose(Model(path, "session").score_sessions(inputs).score, whole, atol=1e-6)
 
 
-def test_extreme_features_give_a_score():
+def test_extreme_features_reach_a_window_model_within_their_range():
     rows = np.zeros(56, ROW)
-    rows["flow"], rows["start"] = 3e38, np.arange(56) << 50
-    windows = [Window.of(0, rows)]
-    assert 0 <= Models.load().window.score_windows(windows).score[0] <= 1
+    rows["flow"], rows["start"] = np.tile([[3e38], [-1]], (28, 1)), np.arange(56) << 50
+    stacked = stack([Window.of(0, rows)])
+    image = window_images(Models.load().window.metadata.scaler(stacked.flow))
+    assert (image.min(), image.max()) == pytest.approx((-1, 1)) and np.isfinite(stacked.context).all()
 
 
-def test_a_calibration_in_format_1_opens_but_only_for_its_models(tmp_path):
-    models = Models.load()
-    stored = {
-        "format": 1, "session_model": models.session.digest, "window_model": models.window.digest,
-        "session_threshold": 0.9, "window_threshold": 0.99, "score_shares": [1] + [0] * 11, "basis": {"days": 2},
-    }  # fmt: skip
+def test_a_calibration_holds_for_the_models_that_it_was_made_with(tmp_path):
+    digests = {f"{kind}_model": getattr(settings().models, kind).digest for kind in ("session", "window")}
+    stored = {"format": 1, **digests, "session_threshold": 0.95, "window_threshold": 1, "score_shares": [1] + [0] * 11}
     (tmp_path / "c.json").write_text(json.dumps(stored), "utf-8-sig")
-    assert Calibration.load(tmp_path / "c.json", models).session_threshold == 0.9
-    with pytest.raises(ModelError, match="other models"):
-        Calibration.load(tmp_path / "c.json", Models.load(own_model(tmp_path)))
+    shutil.copy(tiny.MODELS / "window.onnx", tmp_path)
+    same, changed = (settings(models, calibration=tmp_path / "c.json") for models in (tiny.MODELS, own_model(tmp_path)))
+    assert (same.threshold("session"), same.threshold("window"), same.doubts()) == (0.95, 1, [])
+    assert (changed.threshold("session"), changed.threshold("window"), len(changed.doubts())) == (0.5, 1, 1)
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"format": 2}', "[" * 100_000])
 def test_a_bad_calibration_is_refused(text, tmp_path):
     (tmp_path / "c.json").write_text(text)
     with pytest.raises(ModelError, match="not a usable calibration"):
-        Calibration.load(tmp_path / "c.json", Models.load())
+        Calibration.load(tmp_path / "c.json")
 
 
 def test_the_scripts_have_the_packages_version():

@@ -1,3 +1,4 @@
+import base64
 import gzip
 import json
 import os
@@ -6,12 +7,13 @@ import shutil
 import pytest
 
 from examples.make_office import office
-from tests.support import cli, rows
-from training.traffic.packets import write_pcap
+from tests.support import CLIENT, OK, SERVER, cli, get, port_scan, rows, settings, syn_flood
+from training.traffic.packets import conversation, write_pcap
 from zeekml.errors import ZeekMLError
 from zeekml.incidents.allowlist import AllowList
 from zeekml.output.read import read_log
 from zeekml.output.report.gather import gather
+from zeekml.output.report.pictures import add_pictures
 
 MARKUP = b"<img src=x onerror=alert(1)></script><script>alert(2)</script>"
 
@@ -51,16 +53,32 @@ def test_rotated_gzipped_and_json_logs_give_the_same(scanned, tmp_path):
     (tmp_path / "2026-05-28").mkdir()
     rotated = tmp_path / "2026-05-28" / "zeekml.20:00:00-21:00:00.log.gz"
     rotated.write_bytes(gzip.compress((scanned / "logs/zeekml.log").read_bytes()))
-    for name in ("notice", "zeekml_window"):
+    for name in ("notice", "zeekml_window", "zeekml_incident"):
         lines = [json.dumps(row | {"ts": float(row["ts"])}) for row in rows(scanned / "logs", name)]
         (tmp_path / f"{name}.log").write_text("\n".join([*lines, lines[0][:20]]))
     assert gather([tmp_path]) == gather([scanned / "logs"]) == gather([tmp_path, scanned / "logs"])
 
 
-def test_suggested_rules_are_valid_and_hold_no_markup(scanned):
+def test_suggested_rules_are_those_of_the_incident(scanned):
     malicious, abnormal = gather([scanned / "logs"]).notices
-    assert malicious.allow == f"10.0.0.23 {malicious.dst} 80/tcp" and not AllowList(malicious.allow).problems
-    assert (abnormal.allow, abnormal.wireshark) == ("10.0.0.66 10.0.0.5", "ip.addr == 10.0.0.66 && ip.addr == 10.0.0.5")
+    assert malicious.allow.splitlines()[0] == "src=10.0.0.23 dst=203.0.113.7 80/tcp label=malware"
+    assert len(AllowList(malicious.allow).rules) == 4
+    assert abnormal.allow == "src=10.0.0.66 dst=10.0.0.5 tcp label=scan" and "600 connections" in abnormal.story
+    assert abnormal.wireshark == "ip.addr == 10.0.0.66 && ip.addr == 10.0.0.5"
+
+
+def test_victims_are_not_among_the_hosts_with_evidence(tmp_path):
+    packets = syn_flood(0, "10.0.0.5") + port_scan(9, "10.0.0.66", "10.0.0.6")
+    cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "logs", "--engine", "builtin")
+    assert [host.address for host in gather([tmp_path / "logs"]).hosts] == ["10.0.0.66"]
+
+
+def test_the_picture_is_of_the_later_request_that_was_flagged(tmp_path):
+    packets = conversation(0, CLIENT, SERVER, [(0, get(b"")), (1, bytes(900)), (0, get()), (1, OK)])
+    cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "logs", "--engine", "builtin")
+    (notice,) = gather([tmp_path / "logs"]).notices
+    add_pictures([notice], [tmp_path / "x.pcap"], settings())
+    assert base64.b64decode(notice.pictures["payload"]) == get() + OK and notice.pictures["span"][0] == 0
 
 
 def test_bad_logs_are_named(tmp_path, capsys):

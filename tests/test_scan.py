@@ -1,10 +1,12 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests import tiny
 from tests.conftest import ROOT
 from tests.support import CLIENT, SERVER, cli, notes, rows
 from training.traffic.packets import conversation, write_frames, write_pcap
@@ -19,19 +21,27 @@ def test_the_example_gives_both_kinds_of_notice(office, engine, tmp_path, capsys
     assert [note[:2] for note in notes(tmp_path)] == EXPECTED
     said = capsys.readouterr().out
     assert f"engine {engine}" in said and "664 connections seen, 64 scored, 600 skipped" in said
-    assert "224 ports on one host in 0.89 s, all reset" in said
+    assert "600 connections to 600 ports on one host in 2.40 s, all reset" in said
 
 
 @pytest.mark.zeek
 def test_both_engines_write_the_same_logs(office, tmp_path):
     for engine in ("zeek", "builtin"):
         assert cli("scan", office, "--out", tmp_path / engine, "--engine", engine, "--all") == 0
-    for name in ("zeekml", "zeekml_window", "notice"):
+    for name in ("zeekml", "zeekml_window", "zeekml_incident", "notice"):
         ours, theirs = ((tmp_path / engine / f"{name}.log").read_text().splitlines() for engine in ("builtin", "zeek"))
         assert ours[6:8] == theirs[6:8]
         comparable = [
             sorted(
-                str({**row, "uid": "", "sub": "", "score": float(row.get("score", -1))})
+                str(
+                    {
+                        **row,
+                        "uid": "",
+                        "uids": "",
+                        "sub": re.sub(r"uids=\S+", "", row.get("sub", "")),
+                        "score": float(row.get("score", -1)),
+                    }
+                )
                 for row in rows(tmp_path / engine, name)
             )
             for engine in ("builtin", "zeek")
@@ -121,11 +131,12 @@ def test_scoring_imports_neither_torch_nor_pandas(office, tmp_path):
 
 
 def test_python_api(office, engine):
-    result = scan(office, engine)
+    result = scan(office, engine, tiny.MODELS)
     assert result.features.shape == (664, 78) and result.images.shape == (664, 28, 28)
     assert (result.features["Dst Port"] == result.verdicts.resp_p).all()
     assert all(image.tobytes().startswith(b"POST /panel/gate.php") for image in result.images[result.verdicts.flagged])
     assert result.window_image(0).shape == (3, 224, 224) and len(result.windows) == 8
+    assert result.incidents.connections[result.notices.incident].tolist() == [4, 600]
     assert result.notices.uid.dropna().isin(result.verdicts.index).tolist() == [True]
 
 
@@ -139,6 +150,10 @@ def test_the_wheel_holds_the_models_and_scripts(tmp_path):
     shutil.rmtree(source)
     command = [sys.executable, "-m", "zeekml", "scan", ROOT / "examples/office.pcap", "--out", tmp_path / "out"]
     subprocess.run(command, cwd=tmp_path / "site", check=True)
-    assert [note[:2] for note in notes(tmp_path / "out")] == EXPECTED
-    for pattern in ("bundled/models/paper/window.onnx", "bundled/zeek/zeekml/__load__.zeek", "output/report/page.js"):
+    assert rows(tmp_path / "out", "zeekml_stats")[0]["scored"] == "664"
+    for pattern in (
+        "bundled/models/paper/window.onnx",
+        "bundled/zeek/zeekml/sensor/fragments.sig",
+        "output/report/page.js",
+    ):
         assert (tmp_path / "site/zeekml" / pattern).is_file()

@@ -1,5 +1,7 @@
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -9,14 +11,16 @@ from torch import nn
 
 from tests.conftest import ROOT
 from tests.live import free_port
-from tests.support import CLIENT, ordinary_packets
+from tests.support import CLIENT, ordinary_packets, port_scan
 from training import loop
-from training.data import class_folders
-from training.data.corpus import extract_all
+from training.data import cache, class_folders
+from training.data.corpus import extract_all, training_captures
 from training.defaults import session
 from training.defaults.disguise import disguised
 from training.defaults.session_data import folds, session_set
+from training.defaults.window_data import streams, windows_of
 from training.export import export
+from training.finetune import UNSEEN_SEED
 from training.nets import traits
 from training.nets.ca_mobilenet import CaMobileNet
 from training.nets.forest import Forest
@@ -24,11 +28,15 @@ from training.nets.im_mobilenet import ImMobileNet, eca_kernel
 from training.papers.augment import with_rare_classes_augmented
 from training.papers.results import cost
 from training.traffic import intrusions
+from training.traffic.corpus import generate
 from training.traffic.packets import udp, write_pcap
-from zeekml import bundled
 from zeekml.errors import ModelError
-from zeekml.evaluation.labels import LabelledCapture
+from zeekml.evaluation.labels import LabelledCapture, fingerprints
+from zeekml.features.extract import extract
+from zeekml.features.windows import SOURCE, Windows
 from zeekml.scoring.metadata import Metadata
+from zeekml.sensors.builtin.tracker import batches
+from zeekml.sensors.capture.files import Capture
 
 
 def attack_packets(generator, count):
@@ -92,8 +100,8 @@ def test_only_rare_classes_are_augmented():
     assert np.bincount(more_labels).tolist() == [100, 100, 50] and len(np.unique(more[203:], axis=0)) > 15
 
 
-def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
-    def train(checkpoint, fail_at=None):
+def test_a_run_is_resumed_exactly_and_only_on_the_same_data(tmp_path):
+    def train(key, fail_at=None):
         torch.manual_seed(0)
         net, calls = nn.Sequential(nn.Linear(3, 8), nn.Dropout(), nn.Linear(8, 1)), []
 
@@ -109,14 +117,15 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
             loss,
             loop.Plan(4, 5, 8, 0.01),
             "",
-            checkpoint,
+            key and loop.Checkpoint(tmp_path / "c.pt", key),
         )
         return torch.cat([parameter.flatten() for parameter in net.parameters()]), len(calls)
 
     with pytest.raises(KeyboardInterrupt):
-        train(tmp_path / "c.pt", fail_at=13)
-    (resumed, steps), (unbroken, _) = train(tmp_path / "c.pt"), train(None)
+        train("these data", fail_at=13)
+    (resumed, steps), (unbroken, _) = train("these data"), train(None)
     assert steps == 10 and torch.equal(resumed, unbroken)
+    assert [train(key)[1] for key in ("these data", "other data")] == [0, 20]
 
 
 def test_two_processes_train_under_torchrun(by_class, tmp_path):
@@ -167,10 +176,14 @@ def test_traits_find_exactly_their_strings_with_digits_folded():
     assert traits.traits(inputs, strings)[:, traits.FIXED :].tolist() == [[1, 0, 0], [0, 1, 0]]
 
 
-def test_the_shipped_forest_survives_a_round_trip(tmp_path):
-    forest = Forest.load(bundled.MODELS / "session.onnx")
-    session.save(forest, Metadata("session", "again", 0.5), tmp_path / "session.onnx")
-    assert (Forest.load(tmp_path / "session.onnx").score == forest.score).all()
+def test_a_forest_scores_the_same_after_a_round_trip(by_class, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "TREES", 5)
+    labelled = ("Benign/Office.pcap", "benign"), ("Malware/Tunnel.pcap", "exfil")
+    data = session_set(extract_all([LabelledCapture(by_class / name, label, name) for name, label in labelled]))
+    grown = session.train(data)
+    session.save(grown, Metadata("session", "again", 0.5), tmp_path / "session.onnx")
+    before, after = (session.scores(forest, data) for forest in (grown, Forest.load(tmp_path / "session.onnx")))
+    assert before[data.attack].min() > before[~data.attack].max() and (before == after).all()
 
 
 def test_the_session_recipe_learns_and_folds_keep_groups_whole(tmp_path, monkeypatch):
@@ -200,3 +213,51 @@ def test_disguise_swaps_names_and_dates_and_keeps_the_request():
     changed = [image.tobytes() for image in disguised(images, np.full(20, len(payload)), 0)]
     assert all(text.startswith(b"GET /x HTTP/1.1\r\nHost: ") and b"01 Jun 2017" not in text for text in changed)
     assert 0 < sum(b"telltale" in text for text in changed) < 20
+
+
+def test_prepared_data_is_keyed_by_content_and_labels(tmp_path):
+    def key(name="a", last=b"x", **labels):
+        (tmp_path / name).write_bytes(bytes(2 << 20) + last)
+        return cache.of_captures([replace(LabelledCapture(tmp_path / name, "benign", "group"), **labels)])
+
+    changes = {"last": b"y"}, {"category": "scan"}, {"group": "g"}, {"pure": False}, {"attackers": frozenset("a")}
+    assert key() == key("moved") and len({key(), *(key(**change) for change in changes)}) == 6
+    assert [cache.cached(tmp_path, "data", each, lambda n=n: n) for n, each in enumerate("aab")] == [0, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_stale"),
+    [("training/traffic/text.py", True), ("zeekml/features/__init__.py", True), ("training/nets/forest.py", False)],
+)
+def test_prepared_data_is_keyed_by_the_code_that_it_depends_on(edited, is_stale, tmp_path):
+    for package in ("training", "zeekml"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("models", "__pycache__"))
+    script = (
+        "from training.data import cache; from training.traffic import corpus; print(cache.of_code(corpus.generate))"
+    )
+    before = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    with (tmp_path / edited).open("a") as file:
+        file.write("CHANGED = 1\n")
+    assert (subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) != before) == is_stale
+
+
+def test_held_back_generated_traffic_is_not_what_the_models_learnt_from(tmp_path):
+    learnt, held = (generate(tmp_path, seed, every=1000) for seed in ("", UNSEEN_SEED))
+    assert len(held) == 8 and not set(fingerprints(learnt)) & set(fingerprints(held))
+
+
+@pytest.mark.parametrize("gap", [0.001, 0.2, 3])
+def test_validation_cuts_windows_as_the_worker_does(gap, tmp_path):
+    capture = LabelledCapture(
+        write_pcap(tmp_path / "x.pcap", port_scan(0, "10.0.0.1", "10.0.0.2", 500, gap)), "scan", ""
+    )
+    (stream,) = [stream for stream in streams(extract_all([capture])) if stream.side == SOURCE]
+    windows = Windows()
+    served = [w for batch in batches(Capture(capture.path)) for w in windows.add(extract(batch)) if w.side == SOURCE]
+    assert [window.parts for window in windows_of(stream)] == [window.parts for window in served] != []
+
+
+def test_captures_for_evaluation_only_are_never_trained_on(office, tmp_path):
+    shutil.copy(office, tmp_path / "b.pcap")
+    (tmp_path / "m.csv").write_text(f"file,category,split,use\n{office},scan,train,train\nb.pcap,scan,train,evaluate\n")
+    assert [capture.path for capture in training_captures(tmp_path / "m.csv")] == [office]

@@ -5,11 +5,9 @@ import subprocess
 
 import pytest
 
-from examples.make_office import office
 from tests.live import Lab, free_port, require_sniffing, stop
-from tests.support import notes, rows, wait_for, zeek
-from training.traffic.packets import tcp, write_pcap
-from zeekml.sensors.headers import SYN
+from tests.support import attacks_across_hosts, incidents, notes, rows, wait_for, zeek
+from training.traffic.packets import write_pcap
 
 pytestmark = pytest.mark.zeek
 
@@ -83,21 +81,23 @@ def both_attached(lab):
 
 
 def test_a_cluster_reports_the_same_incidents_as_one_process(backend, tmp_path):
-    flood = [
-        (150 + n / 2000, tcp((f"11.0.{n // 250}.{n % 250}", 2000 + n), ("10.0.0.80", 80), SYN)) for n in range(900)
-    ]
-    packets = office() + flood
+    def essence(folder):
+        return [
+            (row.host, row.role, row.severity, row.labels, row.connections, row.packets) for row in incidents(folder)
+        ]
+
+    packets = attacks_across_hosts()
     zeek(tmp_path / "one", "-r", write_pcap(tmp_path / "all.pcap", packets), "zeekml")
-    expected = [note[:2] if note[1] else note for note in notes(tmp_path / "one")]
-    assert len(expected) == 3
+    assert len(essence(tmp_path / "one")) == len(notes(tmp_path / "one")) == 5
 
     halves = [[p for p in packets if (p[1][21] + p[1][23]) % 2 == half] for half in (0, 1)]
     inputs = [("-r", write_pcap(tmp_path / f"{number}.pcap", half)) for number, half in enumerate(halves)]
     with Lab(tmp_path) as lab:
         start_cluster(lab, backend, inputs, "redef ZeekML::log_all = T;")
         logs = tmp_path / "logger"
-        wait_for(lambda: len(rows(logs, "zeekml")) == len(rows(tmp_path / "one", "conn")) and len(notes(logs)) >= 3)
-        assert [note[:2] if note[1] else note for note in notes(logs)] == expected
+        wait_for(lambda: len(rows(logs, "zeekml")) == len(rows(tmp_path / "one", "conn")))
+        wait_for(lambda: sum(row.state == "closed" for row in incidents(logs)) >= 5 and len(notes(logs)) >= 5)
+        assert essence(logs) == essence(tmp_path / "one") and len(notes(logs)) == 5
         scanner = [row["flows"] for row in rows(logs, "zeekml_window") if row["host"] == "10.0.0.66"]
         assert "224" in scanner
 

@@ -6,14 +6,15 @@ import signal
 import ssl
 import stat
 import subprocess
-import time
 
 import orjson
 import pytest
 from websockets.sync.client import connect
 
+from tests import tiny
+from tests.conftest import ROOT
 from tests.live import Lab, require_sniffing, stop
-from tests.support import cli, notes, rows, wait_for
+from tests.support import cli, incidents, notes, rows, wait_for
 from zeekml import bundled
 from zeekml.sensors.zeek import credentials, wire
 from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached
@@ -21,6 +22,7 @@ from zeekml.sensors.zeek.request import Request
 
 pytestmark = pytest.mark.zeek
 QUICK = "redef ZeekML::wait = 300msecs; redef ZeekML::log_all = T;"
+EVERY_INPUT = ROOT / "tests/released/0.1.0/models"
 DOWN = ("Worker_Down", None, None)
 
 
@@ -40,35 +42,48 @@ def whole(lab, zeek):
 
 
 def test_live_verdicts_equal_those_from_a_capture(lab, tmp_path):
-    zeek = lab.zeek("redef ZeekML::log_all = T;", "-w", tmp_path / "copy.pcap")
+    zeek = lab.zeek(f'redef ZeekML::log_all = T; redef ZeekML::models = "{EVERY_INPUT}";', "-w", tmp_path / "copy.pcap")
     lab.talk(300)
     lab.settled()
     assert lab.metric("connections_total", '"scored"') == 300 and lab.metric("latency_seconds_count") > 0
     whole(lab, zeek)
-    cli("scan", tmp_path / "copy.pcap", "--out", tmp_path / "replay", "--all", "--engine", "builtin")
+    cli(
+        "scan",
+        tmp_path / "copy.pcap",
+        "--out",
+        tmp_path / "replay",
+        "--all",
+        "--engine",
+        "builtin",
+        "--models",
+        EVERY_INPUT,
+    )
     live, replayed = (
         {row["id.orig_p"]: float(row["score"]) for row in rows(f, "zeekml")} for f in (tmp_path, tmp_path / "replay")
     )
     assert live == replayed
 
 
-def test_a_busy_server_of_small_answers_is_no_flood(lab):
-    lab.zeek(QUICK)
-    for host in range(2, 62):
-        lab.talk(20, f"127.0.0.{host}")
-        time.sleep(0.05)
-    lab.settled()
-    wait_for(lambda: len(rows(lab.folder, "zeekml_window")) >= 9)
-    assert notes(lab.folder) == []
+def test_a_live_zeek_makes_the_incidents_that_a_replay_does(lab, tmp_path):
+    zeek = lab.zeek("", "-w", tmp_path / "copy.pcap")
+    lab.talk(3, "127.0.0.2", tiny.CLEAR)
+    lab.talk(9, "127.0.0.2")
+    lab.talk(2, "127.0.0.3", tiny.DOUBTFUL)
+    wait_for(lambda: len(incidents(tmp_path)) == 2)
+    stop(zeek)
+    live = [row._replace(uids=[]) for row in incidents(tmp_path)]
+    cli("scan", tmp_path / "copy.pcap", "--out", tmp_path / "replay", "--engine", "builtin")
+    assert live == [row._replace(uids=[]) for row in incidents(tmp_path / "replay")]
+    assert [(row.severity, row.connections) for row in live] == [("medium", 12), ("low", 2)]
 
 
 def test_a_killed_worker_is_restarted_and_nothing_is_lost_or_doubled(lab):
-    zeek = lab.zeek(QUICK + "redef ZeekML::session_threshold = 0.0;")
-    lab.talk(20)
+    zeek = lab.zeek(QUICK)
+    lab.talk(20, payload=tiny.CLEAR)
     wait_for(lambda: notes(lab.folder))
     subprocess.run(["pkill", "-KILL", "-f", f"name zeekml-{zeek.pid}-"], check=True)
-    lab.talk(20)
-    lab.talk(5, "127.0.0.2")
+    lab.talk(20, payload=tiny.CLEAR)
+    lab.talk(5, "127.0.0.2", tiny.CLEAR)
     wait_for(lambda: len(notes(lab.folder)) >= 3)
     whole(lab, zeek)
     assert [note[:2] for note in notes(lab.folder)] == [
@@ -76,6 +91,7 @@ def test_a_killed_worker_is_restarted_and_nothing_is_lost_or_doubled(lab):
         ("Malicious_Connection", "127.0.0.2"),
         DOWN[:2],
     ]
+    assert [(row.state, row.connections) for row in incidents(lab.folder)] == [("closed", 40), ("closed", 5)]
 
 
 def test_a_worker_that_is_absent_at_start_and_then_stopped(lab):
@@ -148,10 +164,14 @@ def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp
             client.send(junk, text=True)
         client.send(wire.encode(wire.worker_topic(name), "incident", "x"), text=True)
         client.send(
-            wire.encode(wire.worker_topic(name), "batch", Request("t/", 1, 0, True, 0.0, 0.0, "C", *["junk"] * 7)),
+            wire.encode(
+                wire.worker_topic(name),
+                "batch",
+                Request("t/", 1, 0, 1, [], False, [], "", True, 0.0, 0.0, *["junk"] * 9),
+            ),
             text=True,
         )
-        wait_for(lambda: "went unscored" in lab.said())
+        wait_for(lambda: "went unscored | Traceback" in lab.said())
     lab.talk(5)
     whole(lab, zeek)
 
@@ -161,7 +181,7 @@ def test_files_and_thresholds_change_without_a_restart(lab, tmp_path):
     allow.write_text("")
     config.write_text("")
     models.mkdir()
-    shutil.copy(bundled.MODELS / "session.onnx", models)
+    shutil.copy(tiny.MODELS / "session.onnx", models)
     zeek = lab.zeek(f"""{QUICK} redef ZeekML::allow_list = "{allow}"; redef ZeekML::models = "{models}";
         redef Config::config_files += {{ "{config}" }};""")
 

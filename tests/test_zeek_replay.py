@@ -7,15 +7,34 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from examples import make_office
+from tests import tiny
 from tests.conftest import ROOT
 from tests.forms import FORMS, fragmented
-from tests.support import CLIENT, SERVER, cli, notes, ordinary_packets, rows, scored, wait_for, zeek
-from training.traffic.packets import conversation, datagram, exchange, icmp, tcp, write_pcap
+from tests.support import (
+    CLIENT,
+    SERVER,
+    attacks_across_hosts,
+    cli,
+    get,
+    incidents,
+    notes,
+    ordinary_packets,
+    port_scan,
+    rows,
+    sweep,
+    visit,
+    wait_for,
+    zeek,
+)
+from training.traffic.packets import conversation, datagram, ethernet, exchange, icmp, tcp, write_frames, write_pcap
 from zeekml import __version__
 from zeekml.sensors.builtin.keys import SERVER_PORTS
 from zeekml.sensors.headers import ACK, SYN
 
 pytestmark = pytest.mark.zeek
+OF_SPICY_ANALYZERS = {"79/tcp", "389/tcp", "3268/tcp", "5432/tcp", "6379/tcp", "389/udp", "443/udp", "514/udp"}
+"""A Zeek that was built without Spicy lacks these."""
 
 
 def test_notices_carry_the_connection_and_other_logs_stay_as_they_are(office, tmp_path):
@@ -28,11 +47,12 @@ def test_notices_carry_the_connection_and_other_logs_stay_as_they_are(office, tm
         "notice",
         "zeekml",
         "zeekml_window",
+        "zeekml_incident",
         "zeekml_stats",
     }
     for name in plain - {"packet_filter"}:
         assert rows(tmp_path / "a", name) == rows(tmp_path / "plain", name)
-    for name in ("notice", "zeekml", "zeekml_window"):
+    for name in ("notice", "zeekml", "zeekml_window", "zeekml_incident"):
         assert rows(tmp_path / "a", name) == rows(tmp_path / "b", name)
 
     malicious, abnormal = rows(tmp_path / "a", "notice")
@@ -76,14 +96,14 @@ def test_one_row_for_each_connection_and_both_engines_find_the_same_ones(tmp_pat
 
 
 def test_the_builtin_sensor_knows_zeeks_server_ports(tmp_path):
-    listed = zeek(tmp_path, "-e", "for ( p in likely_server_ports ) print p;").stdout.split()
+    listed = zeek(tmp_path, "-e", "event zeek_done() { for ( p in likely_server_ports ) print p; }").stdout.split()
     ours = {f"{port}/{'tcp' if protocol == 6 else 'udp'}" for protocol, ports in SERVER_PORTS.items() for port in ports}
-    assert not listed or ours <= set(listed)
+    assert set(listed) - OF_SPICY_ANALYZERS == ours - OF_SPICY_ANALYZERS
 
 
 def test_thresholds_event_json_and_community_id(office, tmp_path):
     script = "event ZeekML::log_zeekml(rec: ZeekML::Info) { print rec$uid; }"
-    options = "ZeekML::session_threshold=0.0", "ZeekML::window_threshold=1.0", "LogAscii::use_json=T"
+    options = "ZeekML::session_threshold=0.0", "ZeekML::window_threshold=1.1", "LogAscii::use_json=T"
     run = zeek(tmp_path, "-r", office, "frameworks/notice/community-id", "zeekml", *options, "-e", script)
     flagged = {row["uid"]: row for row in rows(tmp_path, "zeekml")}
     assert len(flagged) == 64 and set(run.stdout.split()) == set(flagged)
@@ -103,11 +123,10 @@ def test_the_hook_keeps_connections_from_being_exported(form, tmp_path):
 
 @pytest.mark.parametrize("hosts", [("10.0.0.1", "10.0.0.2"), ("fd00::1", "fd00::2")])
 def test_a_fragmented_datagram_is_scored_whole(hosts, tmp_path):
-    packets = exchange(0, (hosts[0], 40000), (hosts[1], 9999), [(0, bytes(range(250)) * 8), (1, b"ok")])
-    ((expected, _),) = scored(write_pcap(tmp_path / "whole.pcap", packets))[0].values()
+    packets = exchange(0, (hosts[0], 40000), (hosts[1], 9999), [(0, bytes(400) + tiny.CLEAR + bytes(1600)), (1, b"ok")])
     path = write_pcap(tmp_path / "x.pcap", fragmented(packets[:1]) + packets[1:])
     zeek(tmp_path, "-r", path, "zeekml", "ZeekML::log_all=T")
-    assert [float(row["score"]) for row in rows(tmp_path, "zeekml")] == [expected]
+    assert [float(row["score"]) for row in rows(tmp_path, "zeekml")] == [0.999]
 
 
 @pytest.mark.parametrize("ip_too", [False, True])
@@ -168,7 +187,7 @@ def test_a_replay_loses_no_row_when_its_worker_is_killed(tmp_path):
 
 
 def test_the_packet_budget_can_be_raised(tmp_path):
-    packets = [(n / 100, tcp(CLIENT, SERVER, ACK, 1, 1, b"late" * (n == 39))) for n in range(40)]
+    packets = [(n / 100, tcp(CLIENT, SERVER, ACK, 1, 1, tiny.CLEAR * (n == 39))) for n in range(40)]
     raised = "redef ConnThreshold::generic_packet_thresholds = ZeekML::first_packets(40);"
     for folder, script in (("default", "print 1;"), ("raised", raised)):
         zeek(
@@ -180,16 +199,15 @@ def test_the_packet_budget_can_be_raised(tmp_path):
             "-e",
             script,
         )
-    assert ["score" in row for folder in ("default", "raised") for row in rows(tmp_path / folder, "zeekml")] == [
-        False,
-        True,
-    ]
+    assert [len(notes(tmp_path / folder)) for folder in ("default", "raised")] == [0, 1]
 
 
-def test_the_scripts_run_compiled(office, tmp_path):
+def test_the_scripts_run_compiled(tmp_path):
+    later = conversation(0, CLIENT, SERVER, [(0, get(b"")), (1, bytes(99_000)), (0, get())])
+    office = write_pcap(tmp_path / "x.pcap", make_office.office() + later)
     for folder, options in (("plain", []), ("compiled", ["-O", "ZAM"])):
         assert zeek(tmp_path / folder, *options, "-Dr", office, "zeekml", "ZeekML::log_all=T").returncode == 0
-    for name in ("zeekml", "notice"):
+    for name in ("zeekml", "zeekml_incident", "notice"):
         assert rows(tmp_path / "compiled", name) == rows(tmp_path / "plain", name) != []
 
 
@@ -214,3 +232,60 @@ def test_zkg_install_makes_load_work(office, tmp_path):
     path = f"{os.environ['ZEEKPATH'].rpartition(':')[0]}:{tmp_path / 'script'}"
     zeek(tmp_path / "logs", "-r", office, "zeekml", env=os.environ | {"ZEEKPATH": path})
     assert len(notes(tmp_path / "logs")) == 2
+
+
+def test_equal_addresses_on_different_vlans_are_kept_apart(tmp_path):
+    def on_vlan(number, packets):
+        return [(time, ethernet(p)[:12] + b"\x81\0\0" + bytes([number]) + ethernet(p)[12:]) for time, p in packets]
+
+    frames = on_vlan(7, visit(0, "10.0.0.1", "203.0.113.7")) + on_vlan(8, port_scan(1, "10.0.0.1", "10.0.0.2"))
+    capture = write_frames(tmp_path / "x.pcap", frames + on_vlan(9, visit(9, "10.0.0.1", "203.0.113.7", get(b""))))
+    keyed, plain = tmp_path / "keyed", tmp_path / "plain"
+    zeek(keyed, "-r", capture, "zeekml", "frameworks/conn_key/vlan_fivetuple")
+    assert [(row.host, row.vlan, row.connections) for row in incidents(keyed)] == [
+        ("10.0.0.1", 7, 1),
+        ("10.0.0.1", 8, 300),
+    ]
+    assert [row["id.ctx.vlan"] for row in rows(keyed, "zeekml")] == ["7"]
+    assert {row["vlan"] for row in rows(keyed, "zeekml_window")} == {"8"}
+    assert sorted(row["sub"].split()[-1] for row in rows(keyed, "notice")) == ["vlan=7", "vlan=8"]
+    assert incidents(keyed)[0].rules == ["src=10.0.0.1 dst=203.0.113.7 vlan=7 80/tcp label=malware"]
+    zeek(plain, "-r", capture, "zeekml")
+    assert [(row.vlan, row.connections) for row in incidents(plain)] == [(None, 302)]
+
+
+@pytest.mark.parametrize(
+    ("script", "direction"),
+    [
+        ("global nothing = 0;", "external"),
+        ("redef Site::local_nets += { 192.0.2.0/24 };", "inbound"),
+        ('event zeek_init() { Option::set("Site::local_nets", set(192.0.2.0/24)); }', "inbound"),
+        ('event zeek_init() { Option::set("Site::local_nets", Site::local_nets | set(11.0.0.0/8)); }', "external"),
+    ],
+)
+def test_a_documentation_range_is_inside_only_if_the_site_names_it(script, direction, tmp_path):
+    zeek(tmp_path, "-r", write_pcap(tmp_path / "x.pcap", sweep(0, "198.51.100.1", "192.0.2")), "zeekml", "-e", script)
+    assert [row.direction for row in incidents(tmp_path)] == [direction]
+
+
+def test_the_sites_notice_policy_applies(office, tmp_path):
+    zeek(tmp_path, "-r", office, "zeekml", "-e", "redef Notice::ignored_types += { ZeekML::Abnormal_Traffic };")
+    assert [note for note, _, _ in notes(tmp_path)] == ["Malicious_Connection"]
+
+
+def test_another_scripts_duration_threshold_still_fires(tmp_path):
+    script = """event new_connection(c: connection) { ConnThreshold::set_duration_threshold(c, 100secs); }
+        event ConnThreshold::duration_threshold_crossed(c: connection, threshold: interval, is_orig: bool)
+        { if ( threshold == 100secs ) print "theirs"; }"""
+    packets = exchange(0, CLIENT, (SERVER[0], 9999), [(0, tiny.CLEAR), (1, b"x")] * 200, 1.0)
+    run = zeek(tmp_path, "-r", write_pcap(tmp_path / "x.pcap", packets), "zeekml", "-e", script)
+    assert run.stdout.split() == ["theirs"] and incidents(tmp_path)[0].packets == 400
+
+
+def test_several_workers_make_the_same_incidents_as_one(tmp_path):
+    capture = write_pcap(tmp_path / "x.pcap", attacks_across_hosts())
+    for workers in (1, 3):
+        zeek(tmp_path / str(workers), "-Dr", capture, "zeekml", f"ZeekML::workers={workers}")
+    for name in ("zeekml_incident", "notice"):
+        assert sorted(map(str, rows(tmp_path / "3", name))) == sorted(map(str, rows(tmp_path / "1", name)))
+    assert len(incidents(tmp_path / "3")) == 5

@@ -54,7 +54,7 @@ def of_code(*functions: Callable[..., Any]) -> str:
 
 class _OursAlone(ModuleFinder):
     def find_module(self, name: str, path: str | None, parent: Any = None) -> Any:
-        if parent is None and name not in ("training", "zeekml"):
+        if parent is None and name not in ("training", "zeekml", "__init__"):
             raise ImportError(name)
         return super().find_module(name, path, parent)
 

@@ -37,7 +37,8 @@ function raise(text: string)
 
 @ifdef ( CommunityID::Notice::enabled )
 	if ( CommunityID::Notice::enabled && n?$id )
-		n$community_id = community_id_v1(n$id, CommunityID::seed, CommunityID::do_base64);
+		n$community_id = community_id_v1(n$id, CommunityID::seed,
+		    CommunityID::do_base64);
 @endif
 
 	NOTICE(n);

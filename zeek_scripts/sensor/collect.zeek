@@ -78,7 +78,7 @@ function use_up_budget(c: connection)
 	if ( c$zeekml$due == not_waiting )
 		{
 		c$zeekml$complete = T;
-		wake_at(c, network_time() + 1usec);
+		wake_at(c, network_time() + microsecond);
 		}
 	else if ( ! c?$zeekml_later || ! c$zeekml_later$armed )
 		wake_at(c, c$zeekml$due);
@@ -112,7 +112,8 @@ event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
 	if ( packet$len <= frame_head )
 		report$frames += packet$data;
 	# A packet that did not add its payload to the size may fill a hole at the start.
-	else if ( before + packet$len > report$size + tunnel_head || before == report$size )
+	else if ( before + packet$len > report$size + tunnel_head
+	    || before == report$size )
 		report$frames += packet$data[: tunnel_head + session_bytes];
 	else if ( before < session_bytes )
 		report$frames += packet$data[: tunnel_head + session_bytes - before];

@@ -12,7 +12,8 @@ const step = 256;
 const all_marks = 0xff;
 
 # Appends the reports with those of their marks that are in ``mask``.
-function append(lane: Lane, connections: vector of connection, later: bool, mask: count)
+function append(lane: Lane, connections: vector of connection, later: bool,
+    mask: count)
 	{
 	if ( |lane$uids| == 0 )
 		lane$began = current_time();
@@ -92,12 +93,14 @@ function share(connections: vector of connection, later: bool)
 # Zeek refreshes a connection's counts only for an event, or for a look-up such as this.
 function is_still_there(c: connection): bool
 	{
-	return connection_exists(c$id) && lookup_connection(c$id)$uid == c$uid;
+	local id = id_for_lookup(c);
+	return connection_exists(id) && lookup_connection(id)$uid == c$uid;
 	}
 
 function add_totals(c: connection, report: Report, with_progress: bool)
 	{
-	report$totals = vector(c$orig$num_pkts, c$resp$num_pkts, c$orig$size, c$resp$size);
+	report$totals = vector(c$orig$num_pkts, c$resp$num_pkts, c$orig$size,
+	    c$resp$size);
 
 	if ( ! with_progress )
 		return;
@@ -139,7 +142,10 @@ function complete_first_packets(c: connection)
 		report$frames = vector();
 		report$times = vector();
 		}
-	else if ( is_gone || orig == TCP_RESET || resp == TCP_RESET || ( orig == TCP_CLOSED && resp == TCP_CLOSED ) )
+	else if ( is_gone
+	    || orig == TCP_RESET
+	    || resp == TCP_RESET
+	    || ( orig == TCP_CLOSED && resp == TCP_CLOSED ) )
 		report$marks += ENDED;
 	else if ( used_up || log_all )
 		{
@@ -152,7 +158,8 @@ function complete_first_packets(c: connection)
 
 function is_overloaded(): bool
 	{
-	return given_up || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() );
+	return given_up
+	    || ( backlog_bytes >= max_backlog_bytes && ! reading_traces() );
 	}
 
 function export_first_packets(connections: vector of connection)
@@ -172,7 +179,10 @@ function export_first_packets(connections: vector of connection)
 		}
 
 	for ( _, c in connections )
-		if ( c$zeekml$size > 0 || log_all || c?$zeekml_later || |c$zeekml$times| >= packet_budget )
+		if ( c$zeekml$size > 0
+		    || log_all
+		    || c?$zeekml_later
+		    || |c$zeekml$times| >= packet_budget )
 			complete_first_packets(c);
 
 	share(connections, F);
@@ -214,7 +224,8 @@ function export_samples(connections: vector of connection)
 	for ( _, c in connections )
 		{
 		c$zeekml_later$room = 0;
-		c$zeekml_later$report = Report($due=not_waiting, $marks=c$zeekml_later$report$marks);
+		c$zeekml_later$report = Report($due=not_waiting,
+		    $marks=c$zeekml_later$report$marks);
 		}
 	}
 
@@ -226,7 +237,8 @@ function count_due(queue: vector of connection, later: bool, now: time): count
 	while ( low < high )
 		{
 		local middle = ( low + high ) / 2;
-		local report = later ? queue[middle]$zeekml_later$report : queue[middle]$zeekml;
+		local report = later ? queue[middle]$zeekml_later$report :
+		    queue[middle]$zeekml;
 
 		if ( report$due <= now )
 			low = middle + 1;
@@ -239,11 +251,11 @@ function count_due(queue: vector of connection, later: bool, now: time): count
 
 function export_until(now: time)
 	{
-	local due = first_packets_due[:count_due(first_packets_due, F, now)];
+	local due = first_packets_due[: count_due(first_packets_due, F, now)];
 	local at = 0;
 
 	if ( |due| > 0 )
-		first_packets_due = first_packets_due[|due|:];
+		first_packets_due = first_packets_due[|due| :];
 
 	while ( at < |due| )
 		{
@@ -251,11 +263,11 @@ function export_until(now: time)
 		at += step;
 		}
 
-	due = samples_due[:count_due(samples_due, T, now)];
+	due = samples_due[: count_due(samples_due, T, now)];
 	at = 0;
 
 	if ( |due| > 0 )
-		samples_due = samples_due[|due|:];
+		samples_due = samples_due[|due| :];
 
 	while ( at < |due| )
 		{

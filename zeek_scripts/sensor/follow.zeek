@@ -21,13 +21,14 @@ const frame_head = 144;
 const tunnel_head = 256;
 
 # Of these, only the totals are reported. What a tunnel carries may not be ours to export.
-const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1", "TEREDO", "AYIYA");
+const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1",
+    "TEREDO", "AYIYA");
 
 function take_packet(c: connection, later: Later)
 	{
 	local packet = get_current_packet();
 	later$report$times += packet$ts_sec * 1000000 + packet$ts_usec;
-	later$report$frames += packet$data[:tunnel_head + session_bytes];
+	later$report$frames += packet$data[: tunnel_head + session_bytes];
 	--later$room;
 	}
 
@@ -49,7 +50,8 @@ function look(c: connection)
 	local size = c$orig$size + c$resp$size;
 	local is_resting = later$room == 0 && now < later$next_sample;
 
-	if ( is_resting || ( size <= later$size && later$idle_looks < max_idle_looks ) )
+	if ( is_resting
+	    || ( size <= later$size && later$idle_looks < max_idle_looks ) )
 		++later$idle_looks;
 	else
 		{
@@ -57,7 +59,8 @@ function look(c: connection)
 			{
 			later$room = sample_packets;
 			later$next_sample = now + later$pause;
-			later$pause = 2 * later$pause < longest_pause ? 2 * later$pause : longest_pause;
+			later$pause = 2 * later$pause < longest_pause ? 2 * later$pause :
+			    longest_pause;
 			}
 
 		if ( size > later$size && |c$service & opaque_services| == 0 )
@@ -71,21 +74,25 @@ function look(c: connection)
 		}
 
 	later$armed = T;
-	wake_at(c, later$room == 0 && later$next_sample > now ? later$next_sample : now + 1usec);
+	wake_at(c, later$room == 0 && later$next_sample > now ? later$next_sample : now +
+	    microsecond);
 	}
 
-event conn_duration_threshold_crossed(c: connection, threshold: interval, is_orig: bool)
+event conn_duration_threshold_crossed(c: connection, threshold: interval,
+    is_orig: bool)
 	{
 	if ( ! c?$zeekml )
 		return;
 
 	catch_up(c);
 
-	if ( c?$zeekml && ( c$zeekml?$complete || ( c?$zeekml_later && c$zeekml_later$armed ) ) )
+	if ( c?$zeekml
+	    && ( c$zeekml?$complete || ( c?$zeekml_later && c$zeekml_later$armed ) ) )
 		look(c);
 	}
 
-event http_request(c: connection, method: string, original_URI: string, unescaped_URI: string, version: string)
+event http_request(c: connection, method: string, original_URI: string,
+    unescaped_URI: string, version: string)
 	{
 	if ( ! c?$zeekml )
 		return;

@@ -22,10 +22,12 @@ function name_nets(nets: set[subnet])
 	named_nets = join_string_vec(sort(words, strcmp), " ");
 	}
 
-function follow_local_nets(id: string, nets: set[subnet], location: string): set[subnet]
+function follow_local_nets(id: string, nets: set[subnet], location: string)
+    : set[subnet]
 	{
 	# Zeek's own additions come by this way too, and so do values that a script has built on them.
-	if ( Site::private_address_space_is_local && Site::private_address_space <= nets )
+	if ( Site::private_address_space_is_local
+	    && Site::private_address_space <= nets )
 		name_nets(nets - ( Site::private_address_space - named ));
 	else
 		name_nets(nets);

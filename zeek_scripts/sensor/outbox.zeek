@@ -64,7 +64,8 @@ const frame_separator = hexstr_to_bytestring(md5_hash(own_topic,
     current_time())[:12]);
 
 global worker_names: vector of string;
-global sensor_count = Cluster::is_enabled() ? Cluster::get_node_count(Cluster::WORKER) : 1;
+global sensor_count = Cluster::is_enabled() ? Cluster::get_node_count(
+    Cluster::WORKER) : 1;
 
 global clock = 0;
 global batches_sealed = 0;
@@ -92,21 +93,23 @@ function send(lane: Lane)
 
 function size_of(b: Batch): count
 	{
-	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| + |b$progress| + |b$times| +
-	    |b$frames|;
+	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| +
+	    |b$progress| + |b$times| + |b$frames|;
 	}
 
 function seal(lane: Lane)
 	{
 	local is_lead = lane$worker == lead_lane$worker;
 	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
-	    $sensors=sensor_count, $workers=worker_names, $leads=is_lead, $relayed=is_lead ? relayed : string_vec(), $local_nets=named_nets,
+	    $sensors=sensor_count, $workers=worker_names, $leads=is_lead,
+	    $relayed=is_lead ? relayed : string_vec(), $local_nets=named_nets,
 	    $log_all=log_all, $session_threshold=session_threshold,
 	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
 	    " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(
-	    lane$numbers), $totals=cat(lane$totals), $progress=cat(lane$progress), $times=cat(lane$times),
-	    $separator=encode_base64(frame_separator), $frames=encode_base64(
-	    join_string_vec(lane$frames, frame_separator)));
+	    lane$numbers), $totals=cat(lane$totals), $progress=cat(
+	    lane$progress), $times=cat(lane$times), $separator=encode_base64(
+	    frame_separator), $frames=encode_base64(join_string_vec(lane$frames,
+	    frame_separator)));
 
 	lane$unanswered += Sealed($batch=b, $size=|lane$uids|, $began=lane$began);
 	backlog_bytes += size_of(b);
@@ -247,8 +250,8 @@ event reply(worker: string, r: Reply)
 		shed += unanswered();
 
 	if ( done$size > 0 )
-		Telemetry::histogram_observe(latency_histogram, interval_to_double(
-		    lane$moved - done$began));
+		Telemetry::histogram_observe(latency_histogram, interval_to_double(lane$moved -
+		    done$began));
 
 	log_rows(r);
 

@@ -30,7 +30,9 @@ function with_best_verdict(row: Info): Info
 
 	local draft = drafts[row$uid];
 
-	if ( ! draft?$score || row$flagged || ( row?$score && row$score >= draft$score ) )
+	if ( ! draft?$score
+	    || row$flagged
+	    || ( row?$score && row$score >= draft$score ) )
 		return row;
 
 	draft$orig_pkts = row$orig_pkts;

@@ -6,6 +6,7 @@
 module ZeekML;
 
 const not_waiting = double_to_time(0);
+const microsecond = double_to_interval(1e-6);
 
 type Report: record {
 	due: time;
@@ -86,8 +87,10 @@ function follow(c: connection): Later
 		return c$zeekml_later;
 
 	local first = c$zeekml;
-	local told = first?$totals ? first$totals : first$due == not_waiting ? vector(|first$times|, 0, 0, 0) : no_totals;
-	local sample = Report($due=not_waiting, $marks=LATER + OWN_ORIGINATOR + OWN_RESPONDER);
+	local told = first?$totals ? first$totals : first$due == not_waiting ? vector(
+	    |first$times|, 0, 0, 0) : no_totals;
+	local sample = Report($due=not_waiting,
+	    $marks=LATER + OWN_ORIGINATOR + OWN_RESPONDER);
 
 	c$zeekml_later = Later($report=sample, $told=told, $size=first$size);
 	following[c$uid] = c;
@@ -95,14 +98,26 @@ function follow(c: connection): Later
 	return c$zeekml_later;
 	}
 
+# Zeek 8.0 finds an ICMP exchange by its id only if the lower address comes first.
+function id_for_lookup(c: connection): conn_id
+	{
+	local id = c$id;
+
+	if ( ! is_icmp_port(id$orig_p) || connection_exists(id) )
+		return id;
+
+	return conn_id($orig_h=id$resp_h, $orig_p=id$resp_p, $resp_h=id$orig_h,
+	    $resp_p=id$orig_p, $proto=id$proto, $ctx=id$ctx);
+	}
+
 # Has Zeek raise conn_duration_threshold_crossed for the first packet from that time on.
 function wake_at(c: connection, t: time)
 	{
-	local age = t - c$start_time - 0.5usecs;
+	local age = t - c$start_time - microsecond / 2;
 
 	# A connection has one such threshold at a time, so another script's must take turns with ours.
 	if ( c?$thresholds && |c$thresholds$duration| > 0 )
 		ConnThreshold::set_duration_threshold(c, age);
 	else
-		set_current_conn_duration_threshold(c$id, age);
+		set_current_conn_duration_threshold(id_for_lookup(c), age);
 	}

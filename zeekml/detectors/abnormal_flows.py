@@ -26,19 +26,38 @@ def outcomes(flow: np.ndarray) -> np.ndarray:
 
 
 class AbnormalFlows:
-    def __init__(self, window: Window, by_flow: np.ndarray | None) -> None:
+    @classmethod
+    def of(cls, window: Window, by_flow: np.ndarray | None) -> "AbnormalFlows":
         """``by_flow`` has the model's score for each flow. Without it, all are abnormal."""
         rows = window.rows
-        is_abnormal = np.ones(len(rows), bool)
-        if by_flow is not None:
-            by_flow = by_flow[: len(rows)]
-            is_abnormal = by_flow >= min(0.5, np.sort(by_flow)[-_FEWEST_FLOWS])
-        self.rows = rows[is_abnormal]
-        self.fresh = int(is_abnormal[-window.fresh :].sum())
-        """How many of them were in no window before."""
+        is_fresh = np.arange(len(rows)) >= len(rows) - window.fresh
+        if by_flow is None:
+            return cls(rows, is_fresh)
+        by_flow = by_flow[: len(rows)]
+        is_abnormal = by_flow >= min(0.5, np.sort(by_flow)[-_FEWEST_FLOWS])
+        return cls(rows[is_abnormal], is_fresh[is_abnormal])
+
+    def __init__(self, rows: np.ndarray, is_fresh: np.ndarray) -> None:
+        self.rows = rows
+        self.is_fresh = is_fresh
+        """Per flow: it was in no window before."""
         self.source, self.sources = self._hosts(SOURCE)
         self.target, self.targets = self._hosts(TARGET)
         self.outcomes = np.bincount(outcomes(self.rows["flow"]), minlength=SERVED + 1)
+
+    def fresh(self) -> "AbnormalFlows":
+        """Those that were in no window before, if they are enough to go by."""
+        is_enough = _FEWEST_FLOWS <= self.is_fresh.sum() < len(self.rows)
+        return AbnormalFlows(self.rows[self.is_fresh], self.is_fresh[self.is_fresh]) if is_enough else self
+
+    def by_victim(self) -> list["AbnormalFlows"]:
+        """One part for each target, if a few of them have nearly all the flows. A sweep of many stays whole."""
+        targets = self.rows["identities"][:, TARGET]
+        distinct, counts = np.unique(targets, return_counts=True)
+        is_victim = counts >= _FEWEST_FLOWS
+        if is_victim.sum() < 2 or counts[is_victim].sum() < DOMINANT * len(targets):
+            return [self]
+        return [AbnormalFlows(self.rows[targets == one], self.is_fresh[targets == one]) for one in distinct[is_victim]]
 
     def _hosts(self, side: int) -> tuple[str | None, int]:
         """The dominant one, and how many there are."""

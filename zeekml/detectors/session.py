@@ -100,7 +100,7 @@ class SessionDetector(Detector):
         )
         host, peer = features.hosts[2 * report : 2 * report + 2]
         port = row.id.resp_p
-        if _originator_serves(features, session):
+        if features.source_serves[report] and not features.packets.swapped[report]:
             host, peer, port = peer, host, row.id.orig_p
         weight = strength(score, self.context.settings.threshold("session"))
         facts: dict[str, str | int | float] = {"service": service.name or "connection"}
@@ -149,13 +149,6 @@ class SessionDetector(Detector):
         if facts.get("decisive") == "payload":
             return f"the evidence is in payload bytes {facts['first_byte']}-{facts['last_byte']}"
         return "the evidence is in the sizes and timing of the packets" if "decisive" in facts else ""
-
-
-def _originator_serves(features: Features, session: int) -> bool:
-    """Without a handshake, a sensor can take a web server on an unusual port for the client."""
-    report = features.sessions.report[session]
-    spoke_first = not features.packets.opened[report] and not features.packets.swapped[report]
-    return spoke_first and features.sessions.text(session).startswith(b"HTTP/1.")
 
 
 def _community_id(id: ConnectionId) -> str | None:

@@ -56,7 +56,7 @@ class WindowDetector(Detector):
         """Both are of the latest batch."""
         self._sliding = Windows()
         self._attacks = Table(_Attack, FORGET, MAX_ATTACKS)
-        self._attackers = Table(bool, FORGET, MAX_ATTACKS)
+        self._lately_flagged = Table(bool, FORGET, MAX_ATTACKS)
 
     def model_name(self) -> str:
         return self.context.settings.models.window.metadata.name
@@ -77,31 +77,41 @@ class WindowDetector(Detector):
 
     def _judge(self, index: int, row: WindowRow) -> WindowRow:
         window, scores = self.windows[index], self.scores
-        flows = AbnormalFlows(window, None if scores.rows is None else scores.rows[index])
+        flows = AbnormalFlows.of(window, None if scores.rows is None else scores.rows[index])
         label = scores.label[index] or UNNAMED_LABEL
         are_reactions = flows.are_reactions(label == FLOOD)
         if are_reactions and not self._is_reflected_flood(window, label):
             return row
 
-        peer = flows.target if window.side == SOURCE else None if are_reactions else flows.source
+        # Windows overlap, and what an earlier one showed may have been another attack.
+        name = f"{window.side} {window.host}"
+        news = flows.fresh() if self._lately_flagged.get(name, window.closed) else flows
+        self._lately_flagged.put(name, True, window.closed)
         if window.side == SOURCE:
-            self._attackers.put(window.host, True, window.closed)
+            verdicts = [self._accuse(window, part, part.target, label, row.score) for part in news.by_victim()]
+        else:
+            verdicts = [self._accuse(window, news, None if are_reactions else news.source, label, row.score)]
+        return row._replace(flagged=any(verdicts), label=label if any(verdicts) else ALLOWED, reason=_reason(flows))
+
+    def _accuse(self, window: Window, flows: AbnormalFlows, peer: str | None, label: str, score: float) -> bool:
+        """Returns False if the allow-list overrules it."""
         name = f"{window.side} {window.host} {peer}"
         attack = self._attacks.put(name, self._attacks.get(name, window.closed) or _Attack(label, label), window.closed)
         attack.settle_label(label)
-        count = attack.flows + flows.fresh if attack.flows else len(flows.rows)
-        signal = _signal(window, flows, peer, attack.label, count, row.score)
+        count = attack.flows + int(flows.is_fresh.sum()) if attack.flows else len(flows.rows)
+        signal = _signal(window, flows, peer, attack.label, count, score)
 
         # What one host does, or a few, is left to their own windows, which may be with other workers.
         is_left_to_source = window.side == TARGET and (peer or (label != FLOOD and flows.sources < MANY_SOURCES))
         stands = not self.context.settings.allowlist.overrules(signal) if is_left_to_source else self.report(signal)
         if stands:
             attack.flows = count
-        return row._replace(flagged=stands, label=label if stands else ALLOWED, reason=_reason(flows))
+        return stands
 
     def _is_reflected_flood(self, window: Window, label: str) -> bool:
         """Those who only answer are never to blame. Their answers are an attack on whoever did not ask for them."""
-        return window.side == TARGET and label == FLOOD and not self._attackers.get(window.host, window.closed)
+        has_asked = self._lately_flagged.get(f"{SOURCE} {window.host}", window.closed)
+        return window.side == TARGET and label == FLOOD and not has_asked
 
 
 def _plain_row(window: Window, score: float) -> WindowRow:

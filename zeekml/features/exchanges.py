@@ -1,7 +1,7 @@
 """Cuts later samples into exchanges: a request and its answer, laid out like a connection of their own.
 
 Session models know connections from their start. So only what could have opened a connection begins an exchange:
-an HTTP request, a DNS query, an ICMP message, or the first that the originator has said.
+an HTTP request, a DNS query, a series of ICMP messages, or the first that the originator has said.
 """
 
 from dataclasses import dataclass, replace
@@ -67,7 +67,11 @@ def _begins_exchange(batch: Batch, packets: Packets, rows: np.ndarray) -> np.nda
     protocol = batch.protocols[report]
     is_request = (protocol == TCP) & begins_request(packets.first_word()[rows])
     is_query = (protocol == UDP) & np.isin(batch.ports[report, 1], DNS_PORTS)
-    is_icmp = (protocol == ICMP) | (protocol == ICMP6)
+    # A model knows ICMP as a series of messages, so a sample of it stays whole.
+    said = np.flatnonzero(from_originator)
+    is_icmp = np.zeros(len(rows), bool)
+    is_icmp[said[run_starts(report[said])]] = True
+    is_icmp &= (protocol == ICMP) | (protocol == ICMP6)
     # Zeek's totals may already count the packet that ended the wait of the report before.
     said_before = batch.totals_before[report, 2]
     is_first_said = is_run_start(report) & ((said_before == 0) | (said_before == packets.payload_length[rows]))

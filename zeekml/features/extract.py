@@ -17,6 +17,7 @@ from zeekml.site.hosts import HOST_BYTES, on_vlan
 _TOTALS = [COLUMN[name] for name in ("Tot Fwd Pkts", "Tot Bwd Pkts", "TotLen Fwd Pkts", "TotLen Bwd Pkts")]
 _OTHER_WAY_ROUND = [1, 0, 3, 2]
 _ICMP_ERRORS = {ICMP: (3, 4, 5, 11, 12), ICMP6: (1, 2, 3, 4, 137)}
+_ANSWER = np.frombuffer(b"HTTP/1.", np.uint8)
 _ECHO_REPLY = {ICMP: 0, ICMP6: 129}
 
 
@@ -92,6 +93,12 @@ class Features:
         tcp_reaction = (protocols == TCP) & ~packets.opened & ((flags & RST > 0) | (flags & (SYN | ACK) == SYN | ACK))
         echo_reply = np.any([(protocols == icmp) & (self.ports[:, 0] == kind) for icmp, kind in _ECHO_REPLY.items()], 0)
         return (tcp_reaction | echo_reply | self.is_icmp_error) & ~self.batch.has(LATER)
+
+    @cached_property
+    def source_serves(self) -> np.ndarray:
+        """Without a handshake, the first packet may be a web server's answer."""
+        is_answer = (self.own.payload[:, : len(_ANSWER)] == _ANSWER).all(axis=1)
+        return is_answer & ~self.packets.opened & ~self.batch.has(LATER)
 
     def flow_table(self) -> np.ndarray:
         """The 78 features with every destination port, for people."""

@@ -14,7 +14,7 @@ from zeekml.incidents.news import Activity, Evidence, News, Origin, whole_second
 from zeekml.incidents.severity import LOW, severity_of
 from zeekml.incidents.wording import Detectors, incident_row, notice_row
 from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, Verdicts
-from zeekml.sensors.batch import DAY, HOUR, MINUTE
+from zeekml.sensors.batch import DAY, END, HOUR, MINUTE, WAIT
 from zeekml.site.networks import INBOUND
 from zeekml.state import Table
 
@@ -24,6 +24,8 @@ LONGEST = DAY
 """It also closes at this age. What goes on then opens another, with a notice of its own."""
 FIRST_BACK_OFF, BACK_OFF_FACTOR, LONGEST_BACK_OFF = MINUTE, 4, 4 * HOUR
 """Between one notice and the next for more servers or victims. A higher severity or a new kind never waits."""
+GAP = 10 * MINUTE
+"""After such a leap of the clock, nothing closes before the sensor has reported what ended meanwhile."""
 MAX_CLIENTS_APART = 16
 """So many clients behind one proxy have incidents of their own. The header is easily forged, so the rest share one."""
 MAX_INCIDENTS = 20_000
@@ -58,6 +60,7 @@ class Incidents:
         self._changed: set[str] = set()
         self._told: set[str] = set()
         self._out = Verdicts()
+        self._clock = self._resume = 0
 
     def add(self, news: Iterable[News]) -> None:
         for each in news:
@@ -66,6 +69,11 @@ class Incidents:
     def advance(self, clock: int, out: Verdicts) -> None:
         """All news up to ``clock`` has been added."""
         self._out = out
+        if self._clock and clock - self._clock > GAP:
+            self._resume = clock + 2 * WAIT
+        self._clock = clock
+        if clock < self._resume and clock != END:
+            return
         while self._agenda and self._agenda[0][0] <= clock:
             now, step, _, what = heapq.heappop(self._agenda)
             if isinstance(what, Evidence):

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml.detectors.signals import RESET, SERVED, SILENT, SOURCE, Signal, port_name
+from zeekml.detectors.signals import RESET, SERVED, SILENT, Signal, port_name
 from zeekml.features.extract import Features
 from zeekml.incidents.news import Activity, Evidence, Origin, whole_second
-from zeekml.incidents.recent import Brief, Recent, name_number
+from zeekml.incidents.recent import END_OF, Brief, Recent, name_number
 from zeekml.incidents.totals import Totals
 from zeekml.sensors.batch import DAY, HOUR, MINUTE
 from zeekml.state import Table
@@ -33,9 +33,10 @@ class _Watch:
     origin: Origin
     server: str | None
     """The name that stands for the target, if the peer is only a resolver or a proxy."""
+    opened: int
     since: int
     until: int
-    """Both are about when connections began."""
+    """These two are about when connections began."""
 
 
 class Ledger:
@@ -59,8 +60,11 @@ class Ledger:
         for slot, row in self._recent.at(slots):
             while pending and pending[-1].time <= row.reported:
                 self._watch(pending.pop())
-            for end in (0, 1):
-                self._count(slot, row, end, row.reported)
+            # After a gap in a capture, a connection's end is reported long after it, but belongs to the time before.
+            now = row.reported if row.is_first else min(row.reported, row.latest + LOOK_BACK)
+            self._count(slot, row, 0, now)
+            if row.target != row.source:
+                self._count(slot, row, 1, now)
         while pending:
             self._watch(pending.pop())
 
@@ -72,10 +76,15 @@ class Ledger:
         watches = self._watches.put(signal.host, self._watches.get(signal.host, now) or {}, now)
         reach = LOOK_AHEAD if signal.peer else min(max(2 * (signal.ts - signal.first_ts), MINUTE), LOOK_AHEAD)
         since = signal.first_ts - min(reach, LOOK_BACK)
-        watch = _Watch(evidence.origin, signal.server if signal.indirect else None, since, now + reach)
+        server = signal.server if signal.indirect else None
+        watch = _Watch(evidence.origin, server, opened=now, since=since, until=now + reach)
 
         scopes = _scopes(signal)
-        is_new = any(scope not in watches or watches[scope].until < signal.ts for scope in scopes)
+        running = [watches[scope] for scope in scopes if scope in watches and watches[scope].until >= signal.first_ts]
+        is_new = len(running) < len(scopes) or any(old.until < signal.ts for old in running)
+        for old in running:
+            watch.since, watch.until = min(watch.since, old.since), max(watch.until, old.until)
+            watch.opened = min(watch.opened, old.opened)
         for scope in scopes:
             watches.pop(scope, None)
             watches[scope] = watch
@@ -84,10 +93,8 @@ class Ledger:
         if signal.connection:
             self._by_uid.put(f"{signal.host} {signal.connection.uid}", watch, now)
         if is_new:
-            end, _, name, _ = scopes[0]
-            slots = self._recent.uncounted(end, signal.host, signal.peer, name if signal.indirect else None, since, now)
-            for slot, row in self._recent.at(slots):
-                self._count(slot, row, end, now)
+            for slot, row in self._recent.at(self._recent.uncounted(signal, since)):
+                self._count(slot, row, END_OF[signal.role], max(now, row.reported))
 
     def _count(self, slot: int, row: Brief, end: int, now: int) -> None:
         host = (row.target if end else row.source).decode()
@@ -108,13 +115,14 @@ class Ledger:
         elif known or row.orig_bytes or row.resp_bytes:
             self._by_uid.put(connection, watch, now)
 
-        second = whole_second(now)
+        # In a cluster, one sensor's reports can come after a signal that is later than they are.
+        second = whole_second(max(now, watch.opened))
         totals = self._growth.get((second, watch.origin)) or self._growth.setdefault((second, watch.origin), Totals())
         _add(totals, row, watch.server, port)
 
 
 def _scopes(signal: Signal) -> list[Scope]:
-    end = 0 if signal.role == SOURCE else 1
+    end = END_OF[signal.role]
     if not signal.peer:
         return [(end, None, None, port) for port in signal.ports or [None]]
     peer, name = signal.peer.encode(), name_number(signal.server, signal.client)

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from zeekml.detectors.abnormal_flows import outcomes
+from zeekml.detectors.signals import SOURCE, TARGET, Signal
 from zeekml.features.extract import Features
 from zeekml.sensors.batch import ENDED, FIRST
 from zeekml.site.hosts import HOST_BYTES, identities
 
 KEPT = 1 << 18
+END_OF = {SOURCE: 0, TARGET: 1}
 
 
 class Brief(NamedTuple):
@@ -50,43 +52,50 @@ class Recent:
         """For the source's incident, and for the target's."""
         self._identities = np.zeros((2, KEPT), np.int64)
         self._added = 0
+        self._latest_batch = np.zeros(0, np.intp)
 
     def add(self, features: Features) -> np.ndarray:
         """Returns each report's slot."""
         batch = features.batch
         growth = features.totals - batch.totals_before
         rows = np.zeros(len(batch), BRIEF)
-        rows["source"], rows["target"] = features.ends.T
+        ends, ports = (
+            np.where(features.source_serves[:, None], x[:, ::-1], x) for x in (features.ends, features.ports)
+        )
+        rows["source"], rows["target"] = ends.T
         rows["uid"] = batch.uids
         # Backwards, so that a report with several sessions keeps the name of its first.
         names = [name_number(service.server_name(), service.client) for service in features.services]
         rows["name"][features.sessions.report[::-1]] = names[::-1]
-        rows["port"], rows["protocol"] = features.ports[:, 1], batch.protocols
+        rows["port"], rows["protocol"] = ports[:, 1], batch.protocols
         rows["outcome"] = outcomes(features.own.flow)
         rows["is_first"], rows["goes_on"] = batch.has(FIRST), ~batch.has(ENDED)
         rows["start"], rows["latest"], rows["reported"] = batch.starts, features.latest, batch.reported
         rows["packets"] = growth[:, :2].sum(axis=1).clip(0)
         rows["orig_bytes"], rows["resp_bytes"] = growth[:, 2:].clip(0).T
 
-        slots = (self._added + np.arange(len(batch))) % KEPT
+        slots = self._latest_batch = (self._added + np.arange(len(batch))) % KEPT
         self._added += len(batch)
         self.rows[slots] = rows
         self.is_counted[:, slots] = False
-        self._identities[:, slots] = identities(features.ends).T
+        self._identities[:, slots] = identities(ends).T
         return slots
 
     def at(self, slots: np.ndarray) -> Iterator[tuple[int, Brief]]:
         return zip(slots.tolist(), map(Brief._make, self.rows[slots].tolist()), strict=True)
 
-    def uncounted(self, end: int, host: str, peer: str | None, name: int | None, since: int, now: int) -> np.ndarray:
-        """The slots of what was reported before ``now`` with the host at that end, in order."""
-        own, other = identities(np.array([host, peer or ""], HOST_BYTES))
-        slots = np.flatnonzero(self._identities[end, : self._added] == own)
+    def uncounted(self, signal: Signal, since: int) -> np.ndarray:
+        """The slots of the earlier reports that the signal may be about, in order."""
+        end = END_OF[signal.role]
+        host, peer = identities(np.array([signal.host, signal.peer or ""], HOST_BYTES))
+        slots = np.flatnonzero(self._identities[end, : self._added] == host)
         slots = slots[~self.is_counted[end, slots]]
-        if peer:
-            slots = slots[self._identities[1 - end, slots] == other]
-        if name is not None:
-            slots = slots[self.rows["name"][slots] == name]
+        if signal.peer:
+            slots = slots[self._identities[1 - end, slots] == peer]
+        if signal.indirect:
+            has_name = self.rows["name"][slots] == name_number(signal.server, signal.client)
+            slots = slots[has_name | np.isin(self.rows["uid"][slots], np.array(signal.uids, "S"))]
         reported = self.rows["reported"][slots]
-        wanted = (self.rows["start"][slots] >= since) & (reported < now)
+        is_still_to_come = np.isin(slots, self._latest_batch) & (reported >= signal.time)
+        wanted = (self.rows["start"][slots] >= since) & ~is_still_to_come
         return slots[wanted][np.argsort(reported[wanted], kind="stable")]

@@ -89,6 +89,7 @@ class Transport:
     destination_port: np.ndarray
     flags: np.ndarray
     sequence: np.ndarray
+    acknowledged: np.ndarray
     window: np.ndarray
     header_length: np.ndarray
     payload_length: np.ndarray
@@ -110,6 +111,7 @@ def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport
         destination_port=ports & 0xFFFF,
         flags=word >> 16 & 0xFF,
         sequence=buffer.u32(ip.body + 4) * tcp,
+        acknowledged=buffer.u32(ip.body + 8) * tcp,
         window=word & 0xFFFF,
         header_length=header,
         payload_length=payload,

@@ -67,12 +67,16 @@ class Connection:
             self.carrier |= bool(marks & CARRIES)
             self.opaque |= bool(marks & OPAQUE) and not self.size()
         if self.next_sequence:
-            end = sequence + length + bool(marks & SYN)
-            length = (end - self.next_sequence[side]) % _SEQUENCES
-            if length >= _SEQUENCES // 2:
-                return
-            self.next_sequence[side] = end
-        self.totals[side + 2] += length
+            self._advance(side, sequence + length + bool(marks & SYN))
+        else:
+            self.totals[side + 2] += length
+
+    def _advance(self, side: int, sequence: int) -> None:
+        assert self.next_sequence
+        ahead = (sequence - self.next_sequence[side]) % _SEQUENCES
+        if ahead < _SEQUENCES // 2:
+            self.next_sequence[side] = sequence
+            self.totals[side + 2] += ahead
 
     def is_later_request(self, side: int) -> bool:
         """Counts an HTTP request, and says whether the first packets fail to cover it."""
@@ -100,7 +104,7 @@ class Connection:
         answered_first = self.seen == 2 >> (marks >> 8 & 1) and self.totals[0] + self.totals[1] == 1
         return sequence != self.first_sequence and not (answered_first and not marks & ACK)
 
-    def note(self, side: int, marks: int, time: int, sequence: int) -> None:
+    def note(self, side: int, marks: int, time: int, sequence: int, acknowledged: int) -> None:
         """Follow the state, for a side's first packet and for every SYN, FIN and RST."""
         bit, other = 1 << side, 2 >> side
         if self.next_sequence and not self.seen & bit:
@@ -113,6 +117,10 @@ class Connection:
             if marks & SYN and self.port in _LOGIN_PORTS:
                 self.idle = _LOGIN_IDLE
         self.seen |= bit
+        if marks & (FIN | ACK | RST) == FIN | ACK and self.seen == _BOTH and not self.closed and self.size():
+            # This tells how much both sides have sent, even if the capture lacks some of it.
+            self._advance(side, sequence)
+            self._advance(1 - side, acknowledged)
         if marks & (FIN | RST) and not self.closed & bit:
             self.closed |= bit | _RESET * bool(marks & RST)
             if marks & RST or self.closed == _BOTH or self.seen != _BOTH:

@@ -62,6 +62,7 @@ class Keyed:
     keys: np.ndarray
     marks: np.ndarray
     sequence: np.ndarray
+    acknowledged: np.ndarray
     payload_start: np.ndarray
     payload_length: np.ndarray
 
@@ -95,7 +96,8 @@ def keyed(chunk: Datagrams) -> Keyed:
     has_ports = l4.valid | (tcp & (ip.body + 20 <= chunk.captured_end))
     is_ip_tunnel = (chunk.carrier > 0) & ~udp
     rows = np.flatnonzero(has_ports & ~is_ip_tunnel)
-    return Keyed(rows, keys[rows], marks[rows], l4.sequence[rows], payload_start[rows], l4.payload_length[rows])
+    columns = keys, marks, l4.sequence, l4.acknowledged, payload_start, l4.payload_length
+    return Keyed(rows, *(column[rows] for column in columns))
 
 
 def _addresses(chunk: Datagrams, ip: headers.Network) -> np.ndarray:

@@ -60,10 +60,11 @@ class _Tracker:
             chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, SESSION_BYTES)
         )
         keys = packets.keys.view(f"V{KEY.itemsize}")
-        columns = (keys, times, clock, packets.marks, packets.sequence, start, stop, packets.payload_length)
+        columns = (keys, times, clock, packets.marks, packets.sequence, packets.acknowledged, start, stop)
+        rows = zip(*(column.tolist() for column in (*columns, packets.payload_length)), strict=True)
 
         data, find, reports, next_timer = chunk.buffer.data, self._open.get, self._reports, 0
-        for key, time, now, marks, sequence, a, b, length in zip(*(c.tolist() for c in columns), strict=True):
+        for key, time, now, marks, sequence, acknowledged, a, b, length in rows:
             if now >= next_timer:
                 next_timer = self._run_timers(now)
             c = find(key)
@@ -79,7 +80,7 @@ class _Tracker:
             c.last = time
             side = marks >> 8 & 1
             if marks & _CONTROL or c.seen != 3:
-                c.note(side, marks, time, sequence)
+                c.note(side, marks, time, sequence, acknowledged)
             c.totals[side] += 1
             if length:
                 c.count_payload(side, marks, sequence, length)
