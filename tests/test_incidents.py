@@ -114,6 +114,11 @@ def test_an_incident_closes_after_a_quiet_hour_and_after_a_day(tmp_path):
     assert len(lasting.notices) == 3 and sum(row.connections for row in lasting.incidents) == 200
 
 
+def test_a_scan_that_outlasts_its_incident_is_not_counted_twice(tmp_path):
+    days = outcome_of(tmp_path, port_scan(0, HOST, VICTIM, 12_000, gap=10)).incidents
+    assert len(days) == 2 and sum(row.connections for row in days) == pytest.approx(12_000, rel=0.005)
+
+
 def test_totals_count_all_connections_with_a_bad_server_and_no_others(engine, tmp_path):
     failed = [(time, tcp((HOST, 5000 + time), (BAD, 443), SYN)) for time in (0, 300)]
     download = conversation(200, (HOST, 6000), (BAD, 80), [(0, get(b"", "bad.example")), (1, bytes(300_000))])

@@ -9,7 +9,7 @@ from zeekml.features.extract import Features
 from zeekml.features.protocols.service import Service
 from zeekml.output.connection_log import plain_rows
 from zeekml.output.rows import ConnectionRow, transport_name
-from zeekml.sensors.batch import TCP, UDP
+from zeekml.sensors.batch import LATER, TCP, UDP
 
 SOURCE, TARGET = "source", "target"
 
@@ -56,7 +56,7 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     ts: int
     """When the first and the last of its connections began."""
     connections: int = 1
-    """How many the detector has seen so far. The incident's totals are counted apart from this."""
+    """How many of them no earlier signal was about. The incident's totals are counted apart from this."""
     ports: tuple[str, ...] = ()
     """The target's, as from ``port_name``; none if there are many."""
     outcome: int = SERVED
@@ -90,6 +90,7 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             "uids": (row.uid,),
             "first_ts": row.ts,
             "ts": row.ts,
+            "connections": int(not features.batch.marks[report] & LATER),
             "ports": (port_name(row.id.resp_p, row.id.ip_proto),),
             "server": service.server_name(),
             "indirect": service.indirect,

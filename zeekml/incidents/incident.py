@@ -32,7 +32,7 @@ class Finding(msgspec.Struct):
     subject: str
     weight: float
     """The strength, unless it has lapsed."""
-    connections: int
+    connections: int = 0
     """By the detector's own count."""
     is_told: bool = False
     """A notice has gone out since it became strong."""
@@ -88,8 +88,9 @@ class Incident(msgspec.Struct, kw_only=True):
         name = f"{signal.detector} {signal.kind} {subject}"
         if name not in self.findings and len(self.findings) >= MAX_FINDINGS:
             self._drop_weakest()
-        finding = self.findings.setdefault(name, Finding(evidence, subject, signal.strength, signal.connections))
-        finding.connections = max(finding.connections, signal.connections)
+        finding = self.findings.setdefault(name, Finding(evidence, subject, signal.strength))
+        # Both ends of a flood report its connections.
+        finding.connections += signal.connections * (signal.role == self.role)
         if signal.strength > finding.weight:
             finding.strongest, finding.weight = evidence, signal.strength
 

@@ -109,7 +109,8 @@ def _peers(incident: Incident) -> Distinct:
 
 def _connections(incident: Incident) -> int:
     """On a very busy network, the first connections may be gone from the ledger by the time of the first signal."""
-    return max(incident.totals_of(ALL).connections, *(finding.connections for finding in incident.findings.values()))
+    by_detectors = (finding.connections for finding in incident.findings.values())
+    return max(1, incident.totals_of(ALL).connections, *by_detectors)
 
 
 def _direction(incident: Incident) -> str:
