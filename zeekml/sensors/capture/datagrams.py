@@ -7,12 +7,12 @@ import numpy as np
 
 from zeekml.errors import CaptureError
 from zeekml.sensors import headers
-from zeekml.sensors.capture import links
+from zeekml.sensors.capture import links, tunnels, unread
 from zeekml.sensors.capture.files import Capture, Frames
 from zeekml.sensors.capture.fragments import Reassembler
 from zeekml.sensors.headers import Bytes
 
-MAX_TUNNEL_DEPTH = 4
+MAX_TUNNEL_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -29,52 +29,62 @@ class Datagrams:
     captured_end: np.ndarray
     wire_end: np.ndarray
     carrier: np.ndarray
-    """The datagram is a tunnel, with another datagram inside."""
+    """The datagram is a tunnel, with another packet inside."""
 
 
 def datagrams(capture: Capture) -> Iterator[Datagrams]:
-    """Read the whole capture."""
-    reassembler = Reassembler()
-    unknown: set[int] = set()
-    any_known = False
+    """Read the whole capture. Its warnings then count the packets that could not be read, by cause."""
+    reassembler, skipped = Reassembler(), unread.Unread()
+    count = 0
     for frames in capture:
-        present = links.present(frames.link_type)
-        unknown |= present - links.LINK_TYPES.keys()
-        any_known |= bool(present - unknown)
-        yield _unwrap(frames, reassembler)
-    if unknown:
-        problem = f"link type {', '.join(map(str, sorted(unknown)))} is not supported"
-        if not any_known:
-            raise CaptureError(f"{capture.path}: {problem}")
-        capture.warnings.append(f"{problem}; those packets were skipped")
+        count += len(frames.time)
+        yield _unwrap(frames, reassembler, skipped)
+    skipped.counts[unread.UNFINISHED] = reassembler.unused
+    if count and skipped.of_unknown_links() == count:
+        raise CaptureError(f"{capture.path}: {'; '.join(skipped.warnings())}")
+    capture.warnings += skipped.warnings()
 
 
-def _unwrap(frames: Frames, reassembler: Reassembler) -> Datagrams:
+def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread) -> Datagrams:
     buffer = frames.buffer
     fragmented = np.zeros(len(frames.time), bool)
     start = links.behind_link(buffer, frames.link_type, frames.start)
     layer = np.stack([np.arange(len(start)), start, frames.captured_end, frames.wire_end, np.zeros_like(start)])
     layers = [layer[:, :0]]
-    for _ in range(MAX_TUNNEL_DEPTH):
+    for depth in range(MAX_TUNNEL_DEPTH + 2):
+        skipped.add(layer[1])
         layer = layer[:, layer[1] >= 0]
         if not layer.size:
+            break
+        if depth > MAX_TUNNEL_DEPTH:
+            skipped.counts[unread.TOO_DEEP] += layer.shape[1]
             break
         frame, start, captured_end, wire_end, carrier = layer
         ip = headers.network(buffer, start, captured_end, wire_end)
         buffer = _with_lengths(buffer, start, ip)
-        pieces = np.flatnonzero(ip.valid & ip.fragment & (ip.end <= wire_end))
+        readable = ip.valid & (ip.end <= wire_end)
+        if not readable.all():
+            skipped.add(_why_unreadable(ip, start, captured_end, wire_end)[~readable])
+        pieces = np.flatnonzero(readable & ip.fragment)
         if len(pieces):
             fragmented[frame[pieces]] = True
             buffer = _reassemble(buffer, frames.time, layer, pieces, ip, reassembler)
             ip = headers.network(buffer, start, captured_end, wire_end)
-        inner = links.inside_tunnel(buffer, ip)
-        carrier[:] = inner >= 0
-        layers.append(layer[:, ip.valid & ~ip.fragment & (ip.end <= wire_end)])
+        whole = ip.valid & ~ip.fragment & (ip.end <= wire_end)
+        inner, carrier[:] = tunnels.inside(buffer, ip, whole)
+        layers.append(layer[:, whole])
         layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
     table = np.concatenate(layers, axis=1)
     if len(layers) > 2:
         table = table[:, np.argsort(table[0], kind="stable")]
     return Datagrams(frames, fragmented, buffer, *table)
+
+
+def _why_unreadable(
+    ip: headers.Network, start: np.ndarray, captured_end: np.ndarray, wire_end: np.ndarray
+) -> np.ndarray:
+    is_cut = (captured_end < wire_end) & (np.maximum(ip.body, start + 20) > captured_end)
+    return np.select([ip.valid, is_cut], [unread.TOO_LONG, unread.HEADER_CUT], unread.IMPOSSIBLE)
 
 
 def _with_lengths(buffer: Bytes, start: np.ndarray, ip: headers.Network) -> Bytes:

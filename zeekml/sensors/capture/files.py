@@ -1,25 +1,24 @@
-"""Reads pcap and pcapng, plain or gzipped, as chunks of frames.
+"""Reads pcap and pcapng, compressed or not, as chunks of frames.
 
 dpkt parses the file, section and interface headers. Packet records are only stepped over here and
 read as columns, because an object per packet would cost more than all the rest of a scan.
 """
 
-import gzip
 import io
 import struct
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import dpkt
 import numpy as np
 
 from zeekml.errors import CaptureError
 from zeekml.sensors.batch import SECOND
+from zeekml.sensors.capture import foreign
+from zeekml.sensors.capture.compressed import unpacked
 from zeekml.sensors.headers import Bytes
 
 STDIN = Path("-")
@@ -61,20 +60,31 @@ class Capture:
         self._progress = progress
         self._files = ExitStack()
         self._cut_short = False
+        self._failure: CaptureError | None = None
         try:
-            self._file = sys.stdin.buffer if path == STDIN else self._files.enter_context(path.open("rb"))
-            self._stream = self._decompressed(self._file)
-            self._head = self._read(24)
+            self._chunks = self._open()
+        except CaptureError:
+            self._files.close()
+            raise
+
+    def _open(self) -> Iterator[Frames]:
+        try:
+            file = sys.stdin.buffer if self.path == STDIN else self._files.enter_context(self.path.open("rb"))
+            assert isinstance(file, io.BufferedReader)
+            self._file, self._stream = file, unpacked(file)
         except OSError as error:
-            raise CaptureError(f"{path}: {error.strerror or error}") from error
+            raise CaptureError(f"{self.path}: {error.strerror or error}") from error
+        self._head = self._read(24)
         magic = int.from_bytes(self._head[:4], "big")
         if magic in _PCAP and len(self._head) == 24:
-            self._chunks = self._pcap(*_PCAP[magic])
-        elif magic == dpkt.pcapng.PCAPNG_BT_SHB and len(self._head) == 24:
-            self._chunks = self._pcapng()
+            return self._pcap(*_PCAP[magic])
+        if magic == dpkt.pcapng.PCAPNG_BT_SHB and len(self._head) == 24:
+            return self._pcapng()
+        if not self._head:
+            cause = "the compressed data ends before the first packet" if self._cut_short else "the file is empty"
         else:
-            self._files.close()
-            raise CaptureError(f"{path}: {'not a pcap or pcapng file' if self._head else 'the file is empty'}")
+            cause = foreign.what_it_is(self._head + self._read(foreign.HEAD_BYTES), self.path.name)
+        raise CaptureError(f"{self.path}: {cause}")
 
     def __iter__(self) -> Iterator[Frames]:
         began = False
@@ -95,22 +105,19 @@ class Capture:
         """Only needed for a capture that is not read."""
         self._files.close()
 
-    @staticmethod
-    def _decompressed(file: IO[bytes]) -> io.BufferedIOBase:
-        assert isinstance(file, io.BufferedReader)
-        return gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
-
     def _read(self, size: int) -> bytes:
-        """Read in pieces, so that what precedes the end of a cut gzip stream is kept."""
+        """Read in pieces, so that what precedes a cut or damage is kept. Damage is raised once that is used up."""
         pieces = []
         try:
-            while size > 0 and (piece := self._stream.read1(size)):
+            while size > 0 and not self._failure and (piece := self._stream.read1(size)):
                 pieces.append(piece)
                 size -= len(piece)
         except EOFError:
             self._cut_short = True
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise CaptureError(f"{self.path}: damaged gzip data ({error})") from error
+        except OSError as error:
+            self._failure = CaptureError(f"{self.path}: {error.strerror or error}")
+        if self._failure and not pieces:
+            raise self._failure
         if self._file.seekable():
             self._progress(self._file.tell())
         return b"".join(pieces)

@@ -16,6 +16,7 @@ _MAX_DATAGRAM = 65_535
 class _Unfinished:
     began: int
     pieces: dict[int, bytes] = field(default_factory=dict)
+    fragments: int = 0
     received: int = 0
     header: bytes = b""
     length: int | None = None
@@ -27,12 +28,15 @@ class Reassembler:
     def __init__(self) -> None:
         self._unfinished: dict[bytes, _Unfinished] = {}
         self._held = 0
+        self.unused = 0
+        """How many of the fragments so far are part of no finished datagram."""
 
     def add(self, time: int, fragment: bytes, body: int, length: int) -> bytes | None:
         """``body`` is the offset behind the IP headers, and ``length`` the fragment's full length.
 
         Of a fragment that the capture cut short, only a first one is of use: it stands for its datagram.
         """
+        self.unused += 1
         if fragment[0] >> 4 == 6:
             if len(fragment) < body + 8:
                 return None
@@ -45,11 +49,12 @@ class Reassembler:
             header = fragment[:body]
         piece = fragment[body:]
         if len(fragment) < length:
-            return _datagram(header, piece, length - body) if offset == 0 else None
+            return self._finished(_datagram(header, piece, length - body), 1) if offset == 0 else None
 
         if key in self._unfinished and time - self._unfinished[key].began > TIMEOUT:
             self._forget(key)
         entry = self._unfinished.setdefault(key, _Unfinished(time))
+        entry.fragments += 1
         if offset not in entry.pieces:
             entry.pieces[offset] = piece
             entry.received += len(piece)
@@ -62,11 +67,16 @@ class Reassembler:
             whole = _join(entry.pieces)
             if len(whole) >= entry.length or entry.received > 2 * _MAX_DATAGRAM:
                 self._forget(key)
-                return _datagram(entry.header, whole[: entry.length], entry.length)
+                return self._finished(_datagram(entry.header, whole[: entry.length], entry.length), entry.fragments)
         if self._held > MAX_BYTES:
             for old in list(self._unfinished)[: len(self._unfinished) // 2 + 1]:
                 self._forget(old)
         return None
+
+    def _finished(self, datagram: bytes | None, fragments: int) -> bytes | None:
+        if datagram:
+            self.unused -= fragments
+        return datagram
 
     def _forget(self, key: bytes) -> None:
         entry = self._unfinished.pop(key)
