@@ -1,10 +1,10 @@
-"""Reads Zeek's logs: tab-separated or JSON, gzipped or not, current or rotated."""
+"""Reads Zeek's logs: tab-separated or JSON, compressed or not, current or rotated."""
 
-import gzip
+import io
+import logging
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,9 +13,17 @@ import orjson
 from zeekml.errors import ZeekMLError
 from zeekml.output.columns import from_log
 from zeekml.output.rows import CLOSED, PATHS, IncidentRow
+from zeekml.sensors.capture.compressed import SUFFIXES, unpacked
+from zeekml.sensors.capture.folders import not_read, search
+
+logger = logging.getLogger(__name__)
 
 MAX_LINE = 1 << 20
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\\\")
+_STREAM = re.compile(rf"(?:json_streaming_)?({'|'.join(PATHS.values())})(?=[.\- ]|__|_\d)", re.IGNORECASE)
+"""How the name of a log of ours begins. After a single underscore, only a date can follow."""
+_ENDING = re.compile(rf".*\.(log|json|jsonl|ndjson)([.\-_]\d[\d.:_+\-]*)?(\.({'|'.join(SUFFIXES)}))?", re.IGNORECASE)
+_DOTTED = {f"id_{field}": f"id.{field}" for field in ("orig_h", "orig_p", "resp_h", "resp_p")}
 
 Row = dict[str, Any]
 """Unset fields are left out. Values from a tab-separated log are text."""
@@ -24,35 +32,62 @@ Parsed = TypeVar("Parsed")
 
 def find_logs(paths: Iterable[Path], name: str) -> list[Path]:
     """The logs of one stream, such as notice.log and notice.00:00:00-01:00:00.log.gz, in files and folders."""
-    pattern = re.compile(rf"{name}([.-].*|__.*)?\.(log|json)(\.\d+)?(\.gz)?")
     found = {}
     for path in paths:
         if not path.exists():
             raise ZeekMLError(f"{path}: no such file or folder")
-        for file in sorted(path.rglob(f"{name}*")) if path.is_dir() else [path]:
-            if pattern.fullmatch(file.name) and file.is_file():
+        if not path.is_dir() and not _stream_of(path):
+            _warn_once(f"{path} was not read: it is not named like notice.log or a log of zeekml's")
+        for file in _logs_in(path) if path.is_dir() else [path]:
+            if _stream_of(file) == name:
                 found[file.resolve()] = file
     return list(found.values())
 
 
+def _stream_of(path: Path) -> str | None:
+    found = _STREAM.match(path.name)
+    return found[1].lower() if found else None
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    listing = search(folder, lambda file: _stream_of(file) is not None)
+    logs = [file for file in listing.files if _ENDING.fullmatch(file.name)]
+    others = [file for file in set(listing.files).difference(logs) if ".log" in file.name.lower()]
+    cause = "not a usual ending for a log; name the file itself to have it read"
+    if passed_over := listing.unreachable | dict.fromkeys(others, cause):
+        _warn_once(not_read(passed_over, folder))
+    return logs
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """A folder is searched once for each stream."""
+    logger.warning("%s", message)
+
+
 def read_log(path: Path) -> Iterator[Row]:
-    """A last line that is not whole is left out: Zeek may still be writing it."""
+    """A last line that is not whole is left out, with a warning: Zeek may still be writing it."""
     fields: list[str] = []
     number = 0
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+        with path.open("rb") as file:
+            text = io.TextIOWrapper(unpacked(file), "utf-8-sig", "replace")
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
                 try:
                     if line.startswith("#fields\t"):
-                        fields = line.split()[1:]
+                        fields = [_DOTTED.get(field, field) for field in line.split()[1:]]
                     elif line.lstrip().startswith("{"):
-                        yield orjson.loads(line)
+                        yield _json_row(line)
                     elif line.strip() and not line.startswith("#"):
                         yield _row(fields, line.rstrip("\n").split("\t"))
                 except ValueError:
                     if line.endswith("\n") or len(line) == MAX_LINE or number == 1:
                         raise
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+                    _warn_once(f"{path}, line {number}: the last line is not whole, and was not read")
+    except (OSError, EOFError) as error:
+        where = f", after line {number}" if number else ""
+        raise ZeekMLError(f"{path}{where}: {getattr(error, 'strerror', None) or error}") from error
+    except ValueError as error:
         raise ZeekMLError(f"{path}, line {number}: not readable as a Zeek log in UTF-8: {error}") from error
 
 
@@ -69,6 +104,10 @@ def parsed_rows(paths: list[Path], name: str, parse: Callable[[Row], Parsed | No
             yield from (parsed for row in read_log(path) if (parsed := parse(row)) is not None)
         except (KeyError, TypeError, ValueError) as error:
             raise ZeekMLError(f"{path}: a row lacks a field or has a wrong one: {error}") from error
+
+
+def _json_row(line: str) -> Row:
+    return {_DOTTED.get(field, field): value for field, value in orjson.loads(line).items() if value is not None}
 
 
 def _row(fields: list[str], cells: list[str]) -> Row:
