@@ -56,7 +56,7 @@ def test_evaluate_with_a_table_of_flows(office, tmp_path, capsys):
     cli("scan", office, "--out", tmp_path / "logs", "--all", "--engine", "builtin")
     lines = [" Source IP; Source Port; Destination IP; Destination Port; Label"]
     for row in rows(tmp_path / "logs", "zeekml")[1:]:
-        label = "Bot \x96 Ares" if row["id.resp_h"].startswith("203.") else "BENIGN"
+        label = "Bot - Ares" if row["id.resp_h"].startswith("203.") else "BENIGN"
         lines.append(";".join([row["id.resp_h"], row["id.resp_p"], row["id.orig_h"], row["id.orig_p"], label]))
     (tmp_path / "flows.csv").write_bytes("\r\n".join([*lines, "broken"]).encode("latin-1"))
     assert cli("evaluate", office, "--flows", tmp_path / "flows.csv", "--out", tmp_path) == 0

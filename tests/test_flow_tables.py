@@ -37,7 +37,6 @@ FORMS = {
     ).encode(),
     "byte-order mark and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5").encode(),
-    "0x96 in a label": CLEAN.encode().replace(b" - ", b" \x96 "),
 }
 
 
@@ -53,6 +52,14 @@ def test_published_forms_load_alike(form, tmp_path):
     (chunk,), reports = load(path)
     assert chunk.features[:, 3:].tolist() == [[1.5] * 75, [2] * 75] and reports == []
     assert chunk.labels.tolist() == ["benign", "web attack - xss"]
+
+
+def test_a_label_with_a_stray_byte_is_still_an_attack_and_an_unknown_one_is_dropped(tmp_path):
+    text = "\n".join([HEADER, row(label="Web Attack \x96 XSS"), row(label="NeedManualLabel")])
+    (tmp_path / "t.csv").write_bytes(text.encode("latin-1"))
+    (chunk,), reports = load(tmp_path / "t.csv")
+    assert chunk.labels.tolist() == ["web attack \ufffd xss"]
+    assert reports == [(3, "dropped: the unknown label 'NeedManualLabel'")]
 
 
 def test_each_repair_and_drop_is_reported_with_its_line(tmp_path):

@@ -22,7 +22,7 @@ CATEGORICAL = ("proto", "state", "conn_state", "service", "flgs", "dir")
 # Identities, absolute times, labels, and free text.
 _NOT_FEATURES = re.compile(
     r"|id|unnamed.*|pkseqid|seq|srcid|record|dataset|[sl]time|ts|timestamp|[sd](addr|mac|oui|co|tcpb)|(src|dst)_?ip"
-    r"|ipv4_(src|dst)_addr|sport|src_port|l4_src_port|label|attack|attack_cat|type|(sub)?category"
+    r"|ipv4_(src|dst)_addr|sport|src_port|l4_src_port|label|attack|attack_cat|type|(sub)?category|detailed.?label"
     r"|dns_(query|query_id|aa|rd|ra|rejected)|ssl_.*|weird_.*|http_(method|uri|referrer|user_agent|.*mime_types)"
 )
 

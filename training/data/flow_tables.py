@@ -15,7 +15,7 @@ import numpy as np
 from training.data.columns import CATEGORICAL, UNSW_HEADER, Layout, layout
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import tables
-from zeekml.evaluation.labels import label_reader
+from zeekml.evaluation.row_labels import label_columns, row_category
 from zeekml.features.flow import COLUMN
 
 CHUNK_ROWS = 20_000
@@ -42,7 +42,7 @@ def read_table(path: Path, report: Report) -> Iterator[Chunk]:
     header = tables.plain_header(cells)
     if len(cells) == len(UNSW_HEADER) and re.fullmatch(r"[\d.]+", header[0]):
         header, lines = UNSW_HEADER, chain([(number, cells)], lines)
-    label_of, columns = label_reader(path, header), layout(header)
+    labels_at, columns = label_columns(path, header), layout(header)
     if not columns.names:
         raise ZeekMLError(f"{path}: no feature columns")
     if missing := [name for name, at in zip(columns.names, columns.positions, strict=True) if at is None]:
@@ -56,8 +56,7 @@ def read_table(path: Path, report: Report) -> Iterator[Chunk]:
                     raise ValueError(f"{len(cells)} cells under a header of {len(header)}")
                 if cells[-1].strip().lower() == header[-1] and tables.plain_header(cells) == header:
                     raise ValueError("the header again")
-                if not (label := label_of(cells)):
-                    raise ValueError("no label")
+                label = row_category(tuple(cells[at] for at in labels_at))
                 time = math.nan if columns.time is None else _time(cells[columns.time].strip(), repairs)
                 features = _features(cells, columns, repairs)
             except ValueError as error:

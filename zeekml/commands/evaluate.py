@@ -21,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write evaluation.json and plots here")
     parser.add_argument("--split", help="only the manifest's rows of this split, or this subfolder")
     parser.add_argument("--root", type=Path, metavar="DIR", help="where the manifest's files are (default: beside it)")
-    parser.add_argument("--flows", type=Path, metavar="CSV", help="a table with addresses, ports and a label per flow")
+    parser.add_argument(
+        "--flows", type=Path, metavar="TABLE", help="a table with addresses, ports and a label per flow"
+    )
     options.add_engine(parser, "builtin")
     options.add_files(parser)
     options.add_local_nets(parser)
@@ -59,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{unlabelled:,} connections with payload have no label in the table, or two, and were left out"
         )
     if unknown := sorted({capture.category for capture in captures} - {*CATEGORIES, *OTHER_ATTACK}):
-        warnings.append(f"these labels are no category, and count as attacks: {', '.join(unknown[:20])}")
+        warnings.append(f"these attacks are of no category, and have rows of their own: {', '.join(unknown[:20])}")
     if troubled := [result for result in results if result.warnings]:
         warnings.append(
             f"{len(troubled):,} captures had warnings, such as {troubled[0].capture.path}: {troubled[0].warnings[0]}"

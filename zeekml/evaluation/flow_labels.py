@@ -2,12 +2,13 @@
 
 import ipaddress
 import re
+from collections import Counter, defaultdict
 from functools import lru_cache
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import tables
-from zeekml.evaluation.labels import label_reader
+from zeekml.evaluation.row_labels import Labels, about_traffic, label_columns, row_category
 
 _COLUMNS = {
     "source address": r"(ipv4)?(src|source|s|idorig)(ip|addr|address|h)",
@@ -15,6 +16,7 @@ _COLUMNS = {
     "destination address": r"(ipv4)?(dst|dest|destination|d|idresp)(ip|addr|address|h)",
     "destination port": r"(l4)?(dst|dest|destination|d|ds|idresp)(port|p)",
 }
+_CAUSES_NAMED = 10
 AMBIGUOUS = ""
 """The table gives these endpoints more than one label. Its times cannot settle that: they name no time zone."""
 
@@ -29,34 +31,64 @@ def read_flow_labels(path: Path) -> tuple[dict[Key, str], list[str]]:
     """Categories by endpoints, in either direction, and warnings about the rows that were left out."""
     lines = tables.rows(path)
     header = tables.plain_header(next(lines, (0, []))[1])
-    bare = [re.sub(r"[^a-z0-9]", "", name) for name in header]
-    columns = []
-    for what, pattern in _COLUMNS.items():
-        found = [position for position, name in enumerate(bare) if re.fullmatch(pattern, name)]
-        if not found:
-            raise ZeekMLError(f"{path}: no column for the {what}, so its flows cannot be found in a capture")
-        columns.append(found[0])
-    label_of = label_reader(path, header)
+    endpoints, columns = _endpoint_columns(path, header), label_columns(path, header)
 
-    labels: dict[Key, str] = {}
+    flows: defaultdict[Labels, list[Key]] = defaultdict(list)
     unreadable = []
     for number, cells in lines:
         try:
-            source, source_port, destination, destination_port = (cells[column].strip() for column in columns)
+            if "".join(cells[len(header) :]).strip():
+                raise ValueError("more cells than the header has")
+            source, source_port, destination, destination_port = (cells[column].strip() for column in endpoints)
             key = key_of((_address(source), _address(destination)), (_port(source_port), _port(destination_port)))
-            label = label_of(cells)
-        except (IndexError, ValueError, OverflowError):
-            label = ""
-        if not label:
+            flows[tuple(cells[column].strip() for column in columns)].append(key)
+        except (IndexError, ValueError):
             unreadable.append(number)
-        elif labels.setdefault(key, label) != label:
-            labels[key] = AMBIGUOUS
+
+    names = [header[column] for column in columns]
+    ignored = about_traffic(names, flows)
+    labels, left_out = _categories(flows, ignored)
+    warnings = [f"{len(unreadable):,} rows cannot be read, the first on line {unreadable[0]}"] if unreadable else []
+    if left_out:
+        causes = [f"{count:,} with {cause}" for cause, count in left_out.most_common(_CAUSES_NAMED)]
+        causes += ["and others"] * (len(left_out) > _CAUSES_NAMED)
+        warnings.append(f"{left_out.total():,} rows were left out: {', '.join(causes)}")
     if not labels:
-        raise ZeekMLError(f"{path}: no row has readable addresses, ports and a label")
-    warning = (
-        f"{path}: {len(unreadable):,} rows cannot be read, the first on line {unreadable[0]}" if unreadable else ""
-    )
-    return labels, [warning] if warning else []
+        advice = "label each flow 'benign' or 'attack', or with a category"
+        problem = "no row has readable addresses, ports and a known label"
+        raise ZeekMLError(f"{path}: {'; '.join([problem, *warnings, advice])}")
+    warnings += [f"the column {names[at]!r} also divides benign rows, so it was not taken for labels" for at in ignored]
+    return labels, [f"{path}: {warning}" for warning in warnings]
+
+
+def _endpoint_columns(path: Path, header: list[str]) -> list[int]:
+    columns = []
+    for what, pattern in _COLUMNS.items():
+        found = [at for at, name in enumerate(header) if re.fullmatch(pattern, tables.column_key(name))]
+        if not found:
+            raise ZeekMLError(f"{path}: no column for the {what}, so its flows cannot be found in a capture")
+        if len(found) > 1:
+            raise ZeekMLError(
+                f"{path}: {' and '.join(repr(header[at]) for at in found)} may each be the {what}; keep one"
+            )
+        columns += found
+    return columns
+
+
+def _categories(flows: dict[Labels, list[Key]], ignored: list[int]) -> tuple[dict[Key, str], Counter[str]]:
+    """The category of each flow, and by cause how many rows have none."""
+    labels: dict[Key, str] = {}
+    left_out: Counter[str] = Counter()
+    for cells, keys in flows.items():
+        try:
+            category = row_category(tuple(cell for at, cell in enumerate(cells) if at not in ignored))
+        except ValueError as error:
+            left_out[str(error)] += len(keys)
+            continue
+        for key in keys:
+            if labels.setdefault(key, category) != category:
+                labels[key] = AMBIGUOUS
+    return labels, left_out
 
 
 @lru_cache(1 << 16)
@@ -65,4 +97,5 @@ def _address(text: str) -> str:
 
 
 def _port(text: str) -> int:
-    return int(text, 16) if text.startswith("0x") else int(float(text.strip("-") or 0))
+    """Flows without ports have a dash or nothing. Tables that went through pandas have 80.0."""
+    return int(text, 16) if text.startswith("0x") else int(text.removesuffix(".0").strip("-") or 0)

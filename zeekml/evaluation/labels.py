@@ -1,27 +1,26 @@
-"""Labels as people write them, and labelled captures from a manifest or from folder names."""
+"""Labelled captures from a manifest or from folder names."""
 
 import hashlib
 import ipaddress
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import tables
+from zeekml.evaluation.label_words import BENIGN, CATEGORIES, OTHER_ATTACK, category_of, meaning
 from zeekml.sensors.capture.find import find_captures
 
-BENIGN = "benign"
-CATEGORIES = (BENIGN, "malware", "scan", "dos", "bruteforce", "web", "exfil", "lateral")
 PAYLOAD_ATTACKS = ("malware", "web", "exfil", "lateral")
 """What the session model is there to find."""
 VOLUME_ATTACKS = ("scan", "dos", "bruteforce")
 """What the window model is there to find."""
 
-_LABEL_NAMES = ("attack_cat", "type", "category", "attack", "label")
-"""The most telling first. Where a table has two, the later one is only 0 or 1."""
-_SYNONYMS = {"normal": BENIGN, "background": BENIGN, "0": BENIGN, "ddos": "dos", "flood": "dos", "portscan": "scan"}
-OTHER_ATTACK = ("attack", "malicious")
+_COLUMNS = {
+    **{name: name for name in ("file", "category", "split", "group", "purity", "use")},
+    **dict.fromkeys(("attackerips", "attackerip", "attackers", "attacker"), "attacker_ips"),
+}
+"""A manifest's columns, by their ``column_key``. It may have others."""
 
 
 @dataclass(frozen=True)
@@ -35,31 +34,6 @@ class LabelledCapture:
     attackers: frozenset[str] = frozenset()
     may_train: bool = True
     """A manifest's ``use`` column can keep a capture for evaluation."""
-
-
-def category_of(label: str) -> str:
-    """One spelling for a label as people write it: "Brute Force" is "bruteforce", "Normal" is "benign"."""
-    plain = re.sub(r"[\W_]+", "", label.lower())
-    return _SYNONYMS.get(plain, plain) if _SYNONYMS.get(plain, plain) in CATEGORIES else " ".join(label.lower().split())
-
-
-def label_reader(path: Path, header: list[str]) -> Callable[[list[str]], str]:
-    """A function from a row to its category: "benign", the attack's name, or "" if the row has no label."""
-    columns = [header.index(name) for name in _LABEL_NAMES if name in header]
-    if not columns:
-        raise ZeekMLError(f"{path}: no column of labels, such as 'label'")
-    known: dict[str, str] = {}
-
-    def read(cells: list[str]) -> str:
-        label = next((cells[column] for column in columns if cells[column].strip()), "")
-        if label not in known:
-            text = re.sub(r"[\ufffd\u2013\x96]|ï¿½", "-", label).strip()
-            known[label] = {"0.0": BENIGN, "false": BENIGN, "1": "attack", "1.0": "attack"}.get(
-                text.lower()
-            ) or category_of(text)
-        return known[label]
-
-    return read
 
 
 def fingerprints(captures: list[LabelledCapture]) -> tuple[str, ...]:
@@ -107,15 +81,13 @@ def _from_manifest(manifest: Path, split: str | None, root: Path | None) -> list
     number, cells = next(lines, (1, []))
     captures: dict[Path, LabelledCapture] = {}
     try:
-        header = tables.plain_header(cells)
-        header = ["category" if name == "label" and "category" not in header else name for name in header]
-        for needed in ("file", "category", *(["split"] if split else [])):
-            if header.count(needed) != 1:
-                raise ValueError(f"the first line must be a header with one column named {needed!r}")
+        header = _manifest_header(cells, ["file", "category", *(["split"] if split else [])])
         for number, cells in lines:  # noqa: B007
             if any(map(str.strip, cells[len(header) :])):
                 raise ValueError("more cells than the header has")
             row = dict(zip(header, map(str.strip, cells), strict=False))
+            if split and not row.get("split"):
+                raise ValueError("the split is missing")
             if not split or row.get("split", "").lower() == split.lower():
                 capture = _from_row(row, root or manifest.parent)
                 if captures.setdefault(capture.path, capture) != capture:
@@ -125,9 +97,31 @@ def _from_manifest(manifest: Path, split: str | None, root: Path | None) -> list
     return list(captures.values())
 
 
+def _manifest_header(cells: list[str], needed: list[str]) -> list[str]:
+    """Our name for each column; "" for those that are not ours."""
+    keys = list(map(tables.column_key, cells))
+    names = _COLUMNS if "category" in keys else _COLUMNS | {"label": "category"}
+    header = [names.get(key, "") for key in keys]
+    for name in needed:
+        if name not in header:
+            raise ValueError(f"the first line must be a header with one column named {name!r}")
+    for name in filter(None, header):
+        if header.count(name) > 1:
+            raise ValueError(f"{header.count(name)} columns stand for {name!r}; keep one")
+    return header
+
+
 def _from_row(row: dict[str, str], root: Path) -> LabelledCapture:
     if not row.get("file") or not row.get("category"):
         raise ValueError("the file or the category is missing")
+    category = meaning(row["category"])
+    if not category:
+        raise ValueError(
+            f"{row['category'][:60]!r} is no known label; use one of {', '.join(CATEGORIES + OTHER_ATTACK)}"
+        )
+    use = row.get("use", "").lower() or "train"
+    if use not in ("train", "evaluate"):
+        raise ValueError(f"the use is train or evaluate, not {use!r}")
     purity = row.get("purity", "").lower() or "pure"
     if purity not in ("pure", "mixed"):
         raise ValueError(f"the purity is pure or mixed, not {purity!r}")
@@ -137,5 +131,4 @@ def _from_row(row: dict[str, str], root: Path) -> LabelledCapture:
     attackers = frozenset(
         str(ipaddress.ip_address(host)) for host in re.findall(r"[^\s,;]+", row.get("attacker_ips", ""))
     )
-    group, may_train = row.get("group") or row["file"], row.get("use", "").lower() != "evaluate"
-    return LabelledCapture(path, category_of(row["category"]), group, purity == "pure", attackers, may_train)
+    return LabelledCapture(path, category, row.get("group") or row["file"], purity == "pure", attackers, use == "train")
