@@ -1,9 +1,39 @@
 """The forms in which people bring the same traffic. Each writes a list of packets to a path."""
 
+import bz2
 import gzip
+import io
+import lzma
 import struct
+import sys
+import zipfile
+
+import lz4.frame
 
 from training.traffic.packets import EPOCH, checksum, datagram, ethernet, udp, write_frames, write_pcap
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+def _zip(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("folder/x", content)
+        archive.writestr("__MACOSX/folder/._x", "junk")
+    return packed.getvalue()
+
+
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": zstd.compress,
+    "lz4": lz4.frame.compress,
+    "zip": _zip,
+}
 
 
 def _each(frame, link_type=1):
@@ -22,8 +52,16 @@ def _cooked(packet):
     return struct.pack("!HHH8x", 0, 1, 6) + _ether_type(packet) + packet
 
 
-def _mirrored(port, header):
-    return _each(lambda packet: ethernet(udp(("172.16.0.1", 50000), ("172.16.0.2", port), header + ethernet(packet))))
+def wifi(packet):
+    return b"\x08\x01" + bytes(22) + b"\xaa\xaa\x03\0\0\0" + _ether_type(packet) + packet
+
+
+def tunnelled(port, content):
+    return ethernet(udp(("172.16.0.1", 50000), ("172.16.0.2", port), content))
+
+
+def _mirrored(port, header, frame=ethernet):
+    return _each(lambda packet: tunnelled(port, header + frame(packet)))
 
 
 def _is_tcp(packet):
@@ -51,9 +89,9 @@ def pcapng(path, packets, interfaces=((1, ethernet, 6),), order="<"):
     return path
 
 
-def _gzipped(write):
+def _compressed(write, kind):
     def rewrite(path, packets):
-        path.write_bytes(gzip.compress(write(path, packets).read_bytes()))
+        path.write_bytes(COMPRESSORS[kind](write(path, packets).read_bytes()))
         return path
 
     return rewrite
@@ -90,7 +128,9 @@ def fragmented(packets, order=1):
     ]
 
 
-_VXLAN = b"\x08\0\0\0\0\0\x01\0"
+VXLAN = b"\x08\0\0\0\0\0\x01\0"
+GTP = b"\x34\xff\0\0\0\0\0\x01\0\0\0\x85"
+"""It announces an extension header."""
 FORMS = {
     "pcapng": pcapng,
     "pcapng big-endian": lambda path, packets: pcapng(path, packets, order=">"),
@@ -98,8 +138,10 @@ FORMS = {
         path, packets, ((1, ethernet, 6), (101, bytes, 9), (113, _cooked, 6))
     ),
     "big-endian nanoseconds": _big_endian_nanoseconds,
-    "gzip": _gzipped(write_pcap),
-    "gzipped pcapng": _gzipped(pcapng),
+    "gzip": _compressed(write_pcap, "gz"),
+    "gzipped pcapng": _compressed(pcapng, "gz"),
+    "zst": _compressed(write_pcap, "zst"),
+    "zip": _compressed(pcapng, "zip"),
     "linux any": _each(_cooked, 113),
     "linux any v2": _each(lambda packet: _ether_type(packet) + bytes(18) + packet, 276),
     "raw ip": _each(bytes, 101),
@@ -108,6 +150,13 @@ FORMS = {
         lambda packet: b"\0\0\x08\0\0\0\0\0\x88\x01" + bytes(24) + b"\xaa\xaa\x03\0\0\0" + _ether_type(packet) + packet,
         127,
     ),
+    "ppi": _each(lambda packet: struct.pack("<HHI4x", 0, 12, 105) + wifi(packet), 192),
+    "prism": _each(lambda packet: struct.pack("<II136x", 0x44, 144) + wifi(packet), 119),
+    "avs": _each(lambda packet: struct.pack(">II56x", 0x80211001, 64) + wifi(packet), 163),
+    "pktap": _each(lambda packet: struct.pack("<3I96x", 108, 1, 1) + ethernet(packet), 258),
+    "pktmon": _each(lambda packet: wifi(packet) if packet[12] == 10 else ethernet(packet)),
+    "pbb": _each(lambda packet: bytes(12) + b"\x88\xa8\0\x64\x88\xe7\0\0\0\x01" + ethernet(packet)),
+    "pseudowire": _each(lambda packet: bytes(12) + b"\x88\x47\0\x01\x01\x40" + bytes(4) + ethernet(packet)),
     "padded frames": _each(lambda packet: ethernet(packet) + b"\xee" * 10),
     "two vlan tags": _each(lambda packet: _vlan(packet, 2)),
     "vlan one way": _each(lambda packet: _vlan(packet, packet[12] == 10)),
@@ -117,7 +166,14 @@ FORMS = {
             ethernet(packet)[:12] + b"\x88\x64\x11\0\0\x01" + struct.pack("!HH", len(packet) + 2, 0x21) + packet
         )
     ),
-    "vxlan": _mirrored(4789, _VXLAN),
+    "vxlan": _mirrored(4789, VXLAN),
+    "vxlan of linux": _mirrored(8472, VXLAN),
+    "vxlan-gpe": _mirrored(4790, b"\x0c\0\0\x01\0\0\x01\0", bytes),
+    "vxlan-gpe with nsh": _mirrored(4789, b"\x0c\0\0\x04\0\0\x01\0" + b"\x0f\xc2\x02\x03" + bytes(4)),
+    "gtp with extensions": _mirrored(2152, GTP + b"\x01\x10\x01\x40" + b"\x02" + bytes(7), bytes),
+    "tzsp with tags": _mirrored(37008, b"\x01\0\0\x01" + b"\0\x0a\x01\x01\x01"),
+    "l2tp": _mirrored(1701, b"\0\x02\0\x01\0\x01\xff\x03\0\x21", bytes),
+    "etherip": _each(lambda packet: ethernet(datagram("172.16.0.1", "172.16.0.2", 97, b"\x30\0" + ethernet(packet)))),
     "geneve with options": _mirrored(6081, b"\x02\0\x65\x58\0\0\x01\0" + b"\x01\x08\x01\x01" + bytes(4)),
     "erspan": _each(
         lambda packet: ethernet(
@@ -136,5 +192,5 @@ FORMS = {
     ),
     "fragmented": lambda path, packets: _each(ethernet)(path, fragmented(packets)),
     "fragments in reverse": lambda path, packets: _each(ethernet)(path, fragmented(packets, -1)),
-    "fragments inside vxlan": lambda path, packets: _mirrored(4789, _VXLAN)(path, fragmented(packets)),
+    "fragments inside vxlan": lambda path, packets: _mirrored(4789, VXLAN)(path, fragmented(packets)),
 }

@@ -34,7 +34,7 @@ def test_form(form, engine, expected, tmp_path):
     assert verdicts(FORMS[form](tmp_path / "x", PACKETS), engine) == expected
 
 
-@pytest.mark.parametrize("form", ["gzip", "pcapng"])
+@pytest.mark.parametrize("form", ["gzip", "zst", "pcapng"])
 def test_standard_input(form, engine, tmp_path):
     content = FORMS[form](tmp_path / "x", PACKETS).read_bytes()
     subprocess.run(

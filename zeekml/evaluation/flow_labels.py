@@ -57,7 +57,9 @@ def read_flow_labels(path: Path) -> tuple[dict[Key, str], list[str]]:
         advice = "label each flow 'benign' or 'attack', or with a category"
         problem = "no row has readable addresses, ports and a known label"
         raise ZeekMLError(f"{path}: {'; '.join([problem, *warnings, advice])}")
-    warnings += [f"the column {names[at]!r} also divides benign rows, so it was not taken for labels" for at in ignored]
+    warnings += [
+        f"the column {names[at]!r} has other values for benign rows, so it was not taken for labels" for at in ignored
+    ]
     return labels, [f"{path}: {warning}" for warning in warnings]
 
 
@@ -66,7 +68,7 @@ def _endpoint_columns(path: Path, header: list[str]) -> list[int]:
     for what, pattern in _COLUMNS.items():
         found = [at for at, name in enumerate(header) if re.fullmatch(pattern, tables.column_key(name))]
         if not found:
-            raise ZeekMLError(f"{path}: no column for the {what}, so its flows cannot be found in a capture")
+            raise ZeekMLError(f"{path}: the first row must be the header, and names no column for the {what}")
         if len(found) > 1:
             raise ZeekMLError(
                 f"{path}: {' and '.join(repr(header[at]) for at in found)} may each be the {what}; keep one"

@@ -7,12 +7,12 @@ CATEGORIES = (BENIGN, "malware", "scan", "dos", "bruteforce", "web", "exfil", "l
 OTHER_ATTACK = (ATTACK, "malicious")
 
 _SYNONYMS = {
-    **dict.fromkeys("normal background legit legitimate clean harmless 0".split(), BENIGN),
+    **dict.fromkeys("normal background legit legitimate clean harmless".split(), BENIGN),
     **dict.fromkeys("nonmalicious notmalicious nonattack noattack".split(), BENIGN),
     **dict.fromkeys(("ddos", "flood"), "dos"),
     **dict.fromkeys(("portscan", "partofahorizontalportscan"), "scan"),
 }
-_FLAGS = {"0.0": BENIGN, "false": BENIGN, "1": ATTACK, "1.0": ATTACK, "true": ATTACK}
+_FLAGS = {"0": BENIGN, "0.0": BENIGN, "false": BENIGN, "1": ATTACK, "1.0": ATTACK, "true": ATTACK}
 _CTU = re.compile(r"flow=from-(normal|botnet)\b")
 """CTU-13 vouches only for what these hosts sent, not for flows to them or for its background."""
 _ATTACK_WORD = re.compile(

@@ -31,12 +31,12 @@ def label_columns(path: Path, header: list[str]) -> list[int]:
 
 @lru_cache(1 << 12)
 def row_category(labels: Labels) -> str:
-    """ "benign" or the attack's name. Raises ``ValueError`` if the cells do not say which, or disagree."""
+    """The category, or the attack's name. Raises ``ValueError`` if the cells do not say which, or disagree."""
     given = [label.strip() for label in labels if label.strip() not in _BLANK]
     if not given:
         raise ValueError("no label")
     is_benign = {found == BENIGN for found in map(meaning, given) if found}
-    quoted = " and ".join(ascii(label[:60]) for label in given)
+    quoted = " and ".join(repr(label[:60]) for label in given)
     if not is_benign:
         raise ValueError(f"the unknown label {quoted}")
     if len(is_benign) > 1:
@@ -49,7 +49,7 @@ def row_category(labels: Labels) -> str:
 
 
 def about_traffic(names: list[str], rows: Collection[Labels]) -> list[int]:
-    """Which of these columns of labels are none: those that put rows in other classes which the rest call benign."""
+    """The positions of those columns that hold no labels after all: they say "Web", say, of a benign row."""
     doubtful = [at for at, name in enumerate(names) if column_key(name) in _ALSO_FOR_TRAFFIC]
     benign = [row for row in rows if any(meaning(cell) == BENIGN for at, cell in enumerate(row) if at not in doubtful)]
     return [at for at in doubtful if any(row[at] not in _BLANK and meaning(row[at]) != BENIGN for row in benign)]

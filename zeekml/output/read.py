@@ -111,6 +111,8 @@ def _json_row(line: str) -> Row:
 
 
 def _row(fields: list[str], cells: list[str]) -> Row:
+    if not fields:
+        raise ValueError("this is no JSON object, and no #fields line comes before it")
     if len(fields) != len(cells):
         raise ValueError(f"{len(cells)} columns, where the #fields line names {len(fields)}")
     return {

@@ -49,6 +49,9 @@ def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread) ->
     buffer = frames.buffer
     fragmented = np.zeros(len(frames.time), bool)
     start = links.behind_link(buffer, frames.link_type, frames.start)
+    # The EtherType of such a frame was read from whatever follows it.
+    lacks_type = (frames.link_type == links.ETHERNET) & (frames.captured_end < frames.start + 14)
+    start[lacks_type] = unread.HEADER_CUT
     layer = np.stack([np.arange(len(start)), start, frames.captured_end, frames.wire_end, np.zeros_like(start)])
     layers = [layer[:, :0]]
     for depth in range(MAX_TUNNEL_DEPTH + 2):

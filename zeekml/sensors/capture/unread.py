@@ -22,7 +22,7 @@ _CAUSES = {
     TOO_MANY_TAGS: "more than 12 tags or labels",
     IMPOSSIBLE: "impossible IP headers",
     TOO_LONG: "an IP length greater than the frame's",
-    HEADER_CUT: "the snap length ends before the IP header does",
+    HEADER_CUT: "cut off before the end of the IP header",
     UNFINISHED: "IP fragments whose datagram was never completed",
     TOO_DEEP: "tunnels nested more than three deep",
     CLOSED_TUNNEL: "a GTP or TZSP tunnel with headers that are not supported",
