@@ -1,5 +1,6 @@
 @load ./main
 @load ./logs
+@load ./bus
 @load ./messages
 @load ./sensor
 @load ./hub

@@ -59,10 +59,10 @@ export {
 	const listen_port = 0/tcp &redef;
 
 	## The folder with the key and certificate that both ends must hold. It is filled
-	## if empty. By default, each run has a temporary one.
+	## if empty. By default, each run has its own, which ends with it.
 	const credentials = "" &redef;
 
-	## Let payload cross between machines over a cluster backend that does not encrypt.
+	## Let payload travel over a bus that anyone can join, or that does not encrypt.
 	const allow_cleartext = F &redef;
 
 	## How long packets are collected before a connection is exported. The shipped models
@@ -86,6 +86,12 @@ const is_sensor = ! Cluster::is_enabled()
 # Whether this process listens for workers and raises the notices.
 const is_hub = ! Cluster::is_enabled()
     || Cluster::local_node_type() == Cluster::MANAGER;
+
+# zeekctl only wants to know whether the scripts load.
+const is_checking = getenv("ZEEKCTL_CHECK_CONFIG") != "";
+
+# How many of a connection's first packets are collected.
+global packet_budget = 0;
 
 function microseconds(t: time): count
 	{

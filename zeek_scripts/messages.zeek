@@ -1,6 +1,8 @@
-##! What Zeek and the workers say to each other. zeekml/sensors/zeek/wire.py is the other end.
+##! What Zeek's nodes and the workers say to each other. zeekml/sensors/zeek/wire.py is the other end.
+##!
+##! Each event carries one of these records as JSON, and its signature.
 
-@load ./main
+@load ./bus
 
 # From 8.1 on, a standalone Zeek has no cluster backend until a script picks one.
 @if ( ! Cluster::is_enabled() && cat(Cluster::backend) == "Cluster::CLUSTER_BACKEND_NONE" )
@@ -18,8 +20,7 @@ const LATER = 16;
 const ENDED = 32;
 const CARRIER = 64;
 
-# Columns travel as text, which costs both ends far less than a typed value per number.
-type Batch: record {
+type Header: record {
 	## The topic to answer on.
 	sensor: string;
 	number: count;
@@ -28,31 +29,46 @@ type Batch: record {
 	## How many processes send batches, and which workers share them.
 	sensors: count;
 	workers: vector of string;
-	## The receiver makes the incidents, also from what the other workers relay.
-	leads: bool;
-	relayed: vector of string;
 	local_nets: string;
 	log_all: bool;
 	session_threshold: double;
 	window_threshold: double;
-	uids: string;
-	ids: string;
-	## Per report: when the connection began, and when the report was due.
-	moments: string;
-	## Per report: its marks, and how many packets it has.
-	numbers: string;
-	## For the reports that have them: the place in the batch, and then ``Report$totals``.
-	totals: string;
-	## The same for ``Report$progress``.
-	progress: string;
-	## Per packet, in microseconds.
-	times: string;
-	## Both in base64: the frames, joined by the separator.
+	packet_budget: count;
+	## In hex. It stands between the frames.
 	separator: string;
-	frames: string;
+
+	## The rest is set when the batch is sent.
+	worker: string &default="";
+	## The receiver makes the incidents, also from what the other workers relay.
+	leads: bool &default=F;
+	## The file that holds the columns and the frames, if the event does not.
+	spooled: string &default="";
 };
 
-# Rows travel as JSON of the records in logs.zeek, or of a notice.
+# Sensor to worker. The columns are text, a line each, which costs both ends far less than a
+# typed value per number. zeekml/sensors/zeek/request.py lists them. The frames are in base64.
+global batch: event(header: string, signature: string, columns: string,
+    frames: string);
+
+# Rows are JSON of the records in logs.zeek, or of a notice.
+type Reply: record {
+	worker: string;
+	sensor: string;
+	number: count;
+	## New connections in the batch. Unset if the worker could not score it.
+	scored: count &optional;
+	connections: vector of string;
+	## Rows of connections that the worker still holds back.
+	drafts: vector of string;
+	windows: vector of string;
+	## From the lead, for the hub: JSON of ``Conclusions``.
+	conclusions: string &optional;
+	## From any other worker, for the lead.
+	relay: string &optional;
+};
+
+# Worker to sensor.
+global reply: event(text: string, signature: string) &is_used;
 
 # An open incident.
 type Checkpoint: record {
@@ -71,62 +87,74 @@ type Conclusions: record {
 	closed: vector of string;
 };
 
-type Reply: record {
-	number: count;
-	## New connections in the batch. Unset if the worker could not score it.
-	scored: count &optional;
-	connections: vector of string;
-	## Rows of connections that the worker still holds back.
-	drafts: vector of string;
-	windows: vector of string;
-	## From the lead, for the hub.
-	conclusions: Conclusions &optional;
-	## From any other worker, for the lead.
-	relay: string &optional;
-};
-
-type RuleHits: record {
-	rule: string;
-	hits: count;
-};
+# Sensor to hub. The signature also covers the hub's run, the sensor and the serial number.
+global conclusions: event(text: string, signature: string, sensor: string,
+    serial: count);
 
 type Status: record {
 	worker: string;
 	version: string;
+	## From the welcome. Both keep an old status from being played again.
+	run: string;
+	serial: count;
+	sees_spool: bool;
 	drift: double &optional;
-	## Since the last status, as are the messages.
-	allowed: vector of RuleHits;
+	## By the rule's line. They are those since the last status, as are the messages.
+	allowed: vector of vector of count;
 	messages: vector of string;
 };
 
-# Sensor to worker.
-global batch: event(b: Batch);
-
-# Worker to sensor.
-global reply: event(worker: string, r: Reply) &is_used;
-
 # Worker to hub, every second.
-global status: event(s: Status) &is_used;
+global status: event(text: string, signature: string) &is_used;
+
+type Welcome: record {
+	version: string;
+	run: string;
+	spool: string;
+};
 
 # Hub to worker, in answer to its first status.
-global welcome: event(hub_version: string) &is_used;
+global welcome: event(text: string, signature: string) &is_used;
+
+type TakeOver: record {
+	worker: string;
+	serial: count;
+	saved: vector of string;
+};
 
 # Hub to the worker that is to lead from now on.
-global take_over: event(saved: vector of string) &is_used;
+global take_over: event(text: string, signature: string) &is_used;
 
-# Hub to sensors: the workers that can take batches. Without any, the lead is "".
-global roster: event(seats: table[string] of count, lead: string);
+type Seat: record {
+	worker: string;
+	## Hosts are shared out by this number.
+	number: count;
+	sees_spool: bool;
+};
 
-# Sensor to hub.
-global conclusions: event(c: Conclusions);
+type Roster: record {
+	run: string;
+	serial: count;
+	seats: vector of Seat;
+	## Empty while there is no worker.
+	lead: string;
+	credentials: string;
+	## Set only where the bus is closed.
+	secret: string;
+};
+
+# Hub to sensors: the workers that can take batches.
+global roster: event(text: string, signature: string);
 
 # Topics match by prefix, so each ends in a slash.
 const hub_topic = "zeekml/hub/";
 const roster_topic = "zeekml/roster/";
 
-# Differs from run to run, so that a worker never takes a new batch for one it has answered.
-const own_topic = fmt("zeekml/sensor/%s-%d-%.0f/", Cluster::node, getpid(),
-    time_to_double(current_time()));
+# Differs from run to run, and sorts by time.
+const own_run = fmt("%018.6f-%d", time_to_double(current_time()), getpid());
+
+# So a worker never takes a new batch for one that it has answered.
+const own_topic = fmt("zeekml/sensor/%s-%s/", Cluster::node, own_run);
 
 function worker_topic(name: string): string
 	{
@@ -137,10 +165,9 @@ event zeek_init() &priority=5
 	{
 	if ( is_hub )
 		Cluster::subscribe(hub_topic);
+	else if ( is_sensor )
+		Cluster::subscribe(roster_topic);
 
 	if ( is_sensor )
-		{
-		Cluster::subscribe(roster_topic);
 		Cluster::subscribe(own_topic);
-		}
 	}

@@ -1,5 +1,7 @@
 ##! What runs once: in a standalone Zeek, or on a cluster's manager.
 
 @load ./launch
+@load ./port
 @load ./workers
+@load ./metrics
 @load ./incidents

@@ -50,10 +50,9 @@ hook Notice::policy(n: Notice::Info) &priority=100
 		delete n$dst;
 	}
 
-event conclusions(c: Conclusions)
+function conclude(conclusions_text: string)
 	{
-	if ( ! is_hub )
-		return;
+	local c = from_json(conclusions_text, Conclusions)$v as Conclusions;
 
 	for ( _, text in c$incidents )
 		log_incident(text);
@@ -66,6 +65,25 @@ event conclusions(c: Conclusions)
 
 	for ( _, checkpoint in c$checkpoints )
 		open_incidents[checkpoint$key] = checkpoint;
+	}
+
+function conclusions_purpose(run: string, sensor: string, serial: count): string
+	{
+	return fmt("conclusions %s %s %d", run, sensor, serial);
+	}
+
+global latest_conclusions: table[string] of count &default=0;
+
+event conclusions(text: string, signature: string, sensor: string,
+    serial: count)
+	{
+	if ( ! is_hub
+	    || serial <= latest_conclusions[sensor]
+	    || ! is_signed(conclusions_purpose(own_run, sensor, serial), text, signature) )
+		return;
+
+	latest_conclusions[sensor] = serial;
+	conclude(text);
 	}
 
 event zeek_done()

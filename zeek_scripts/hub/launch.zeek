@@ -13,10 +13,6 @@ module ZeekML;
 const max_failures = 3;
 const retry_interval = 10secs;
 
-type Line: record {
-	text: string;
-};
-
 type Launch: record {
 	ready: bool &default=F;
 	said: string &default="";
@@ -24,33 +20,16 @@ type Launch: record {
 
 # By name, which is both the worker's and that of its input stream.
 global launching: table[string] of Launch;
-global launched: set[string];
+const launched_prefix = fmt("zeekml-%d-", getpid());
 global launches = 0;
 global failures = 0;
 
-global listening_on = 0/tcp;
-global credentials_in_use = "";
+global offered_port = 0/tcp;
 
 # No worker could be started for a replay.
 global launch_failed: hook();
 
 global launch: event();
-
-function listen(p: port, folder: string): bool
-	{
-	local certificate = folder + "/certificate.pem";
-	local tls = Cluster::WebSocketTLSOptions($cert_file=certificate,
-	    $key_file=folder + "/key.pem", $ca_file=certificate,
-	    $enable_peer_verification=T);
-
-	credentials_in_use = folder;
-
-	if ( Cluster::listen_websocket(Cluster::WebSocketServerOptions(
-	    $listen_addr=listen_addr, $listen_port=p, $tls_options=tls)) )
-		listening_on = p;
-
-	return listening_on == p;
-	}
 
 function fail(why: string)
 	{
@@ -70,6 +49,9 @@ function fail(why: string)
 event launcher_said(description: Input::EventDescription, kind: Input::Event,
     text: string)
 	{
+	if ( is_remote_event() )
+		return;
+
 	local state = launching[description$name];
 	local words = split_string_n(text, / /, F, 2);
 
@@ -86,28 +68,45 @@ event launcher_said(description: Input::EventDescription, kind: Input::Event,
 	if ( listening_on != 0/tcp )
 		return;
 
-	local p = count_to_port(to_count(words[1]), tcp);
+	offered_port = count_to_port(to_count(words[1]), tcp);
+	credentials_in_use = words[2];
+	load_secret(credentials_in_use);
+	}
 
-	if ( ! listen(p, words[2]) )
+hook secret_loaded(folder: string, found_secret: string, found_spool: string)
+	{
+	if ( ! is_hub )
 		return;
 
-	local more = 1;
+	secret = found_secret;
+	spool = found_spool;
 
-	while ( ++more <= workers )
-		event launch();
+	if ( secret == "" )
+		fail(fmt("%s needs a key.pem that belongs to Zeek's user, and room for a spool.",
+		    folder));
+	else if ( ! listen(offered_port) )
+		fail(fmt("cannot listen on %s port %s; check ZeekML::listen_addr and ZeekML::listen_port.",
+		    listen_addr, offered_port));
+	else
+		{
+		local more = 1;
+
+		while ( ++more <= workers )
+			event launch();
+		}
 	}
 
 event launch()
 	{
-	if ( zeek_is_terminating() )
+	if ( is_remote_event() || zeek_is_terminating() )
 		return;
 
-	local name = fmt("zeekml-%d-%d", getpid(), ++launches);
+	local name = cat(launched_prefix, ++launches);
 	local p = listening_on != 0/tcp ? listening_on : listen_port;
 	local host = listen_addr == 0.0.0.0 ? 127.0.0.1 : listen_addr == [::] ? [::1] :
 	    listen_addr;
-	local line = fmt("%s worker --for-zeek %s --name %s --host %s --port %d",
-	    safe_shell_quote(command), version, name, host, p);
+	local line = worker_command(fmt("--name %s --host %s --port %d", name, host,
+	    p));
 
 	for ( flag, value in table(["credentials"] = listening_on != 0/tcp ?
 	    credentials_in_use : credentials, ["models"] = models, [
@@ -127,78 +126,75 @@ event launch()
 
 event Input::end_of_data(name: string, source: string)
 	{
-	if ( name !in launching )
+	if ( name !in launching || is_remote_event() )
 		return;
 
 	local state = launching[name];
 	delete launching[name];
 	Input::remove(name);
 
-	if ( name in heard )
-		add launched[name];
-	else if ( ! state$ready )
+	if ( name in names_used )
+		return;
+
+	if ( ! state$ready )
 		fail(fmt("the worker did not start (%s). Mend that, or install version %s of the zeekml Python package and put `%s` on Zeek's PATH or in ZeekML::command.",
 		    state$said, version, command));
-	else if ( listening_on == 0/tcp )
-		fail(fmt("cannot listen on %s; check ZeekML::listen_addr and ZeekML::listen_port.",
-		    listen_addr));
-	else if ( workers > 0 )
+	else if ( workers > 0 && listening_on != 0/tcp )
 		fail(fmt("the worker started but did not attach (%s). Run `zeekml doctor`.",
 		    state$said));
 	}
 
-event reply(worker: string, r: Reply)
+hook batch_answered()
 	{
 	failures = 0;
 	}
 
 hook worker_lost(name: string)
 	{
-	if ( name !in launched )
+	if ( ! starts_with(name, launched_prefix) )
 		{
-		if ( reading_traces() && |heard| == 0 && workers == 0 )
+		if ( reading_traces() && |working| == 0 && workers == 0 )
 			hook launch_failed();
-
-		return;
 		}
-
-	delete launched[name];
-
-	if ( ! reading_traces() )
+	else if ( ! reading_traces() )
 		schedule 1sec { launch() };
 	else if ( ++failures < max_failures )
 		event launch();
 	else
+		{
+		stop_awaiting_one();
+		announce();
 		hook launch_failed();
+		}
 	}
 
 # Not in zeek_init itself, where a failure to listen would end Zeek.
 event open_hub()
 	{
+	if ( is_remote_event() )
+		return;
+
 	if ( reading_traces() )
 		awaited = workers;
+	else
+		schedule 1sec { check_workers() };
 
 	if ( workers == 0 && ( listen_port == 0/tcp || credentials == "" ) )
 		fail("with ZeekML::workers at 0, set ZeekML::listen_port and ZeekML::credentials.");
 	else if ( workers > 0 || file_size(credentials + "/certificate.pem") <= 0 )
 		event launch();
-	else if ( ! listen(listen_port, credentials) )
-		fail(fmt("cannot listen on %s port %s.", listen_addr, listen_port));
+	else
+		{
+		offered_port = listen_port;
+		credentials_in_use = credentials;
+		load_secret(credentials);
+		}
 	}
 
 event zeek_init() &priority=-10
 	{
-	if ( is_hub && ( reading_traces() || reading_live_traffic() || ! is_sensor ) )
+	if ( is_hub
+	    && ! is_checking
+	    && ( reading_traces() || reading_live_traffic() || ! is_sensor ) )
 		event open_hub();
-	}
-
-event zeek_done()
-	{
-	if ( credentials != "" || credentials_in_use == "" )
-		return;
-
-	for ( _, name in vector("/key.pem", "/certificate.pem") )
-		unlink(credentials_in_use + name);
-
-	rmdir(credentials_in_use);
 	}

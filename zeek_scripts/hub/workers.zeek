@@ -1,21 +1,29 @@
 ##! On the hub: knows which workers are there, and tells the sensors.
 
-@load ../sensor/stats
+@load ../sensor/roster
 @load ./incidents
+@load ./metrics
+@load ./port
 
 module ZeekML;
 
-const silent_after = 5secs;
+# Silence is counted in checks, a second apart, as the clock may step.
+const silent_checks = 5;
 const max_workers = 256;
 
-# Workers by the id of their WebSocket connection.
+type Worker: record {
+	seat: Seat;
+	missed_checks: count &default=0;
+};
+
+# By the id of its WebSocket connection: the name of each worker that has shown the secret.
 global attached: table[string] of string;
 
-# When each working worker was last heard from.
-global heard: table[string] of time &ordered;
+# By name: the serial number of an attached worker's latest status.
+global latest_status: table[string] of count;
 
-# Hosts are shared out by seat, which is the lowest number that was free.
-global seats: table[string] of count;
+# Those that are answering, longest-serving first.
+global working: table[string] of Worker &ordered;
 
 # The worker that makes the incidents, or that last did.
 global lead = "";
@@ -23,57 +31,62 @@ global lead = "";
 # A replay begins once its workers have all attached, or failed to, so that no host changes worker.
 global awaited = 0;
 
-global worker_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(
-    Telemetry::MetricOpts($prefix="zeekml", $name="workers", $unit="",
-    $help_text="Workers that are attached and answering")));
-
-global drift_gauge = Telemetry::gauge_with(Telemetry::register_gauge_family(
-    Telemetry::MetricOpts($prefix="zeekml", $name="score_drift", $unit="", $help_text="Distance of recent scores from those at calibration, from 0 to 1")));
-
-global allow_counters = Telemetry::register_counter_family(
-    Telemetry::MetricOpts($prefix="zeekml", $name="allow_list_hits", $unit="",
-    $help_text="Verdicts that an allow-list rule overruled",
-    $label_names=vector("rule")));
+global messages_sent = 0;
+global checks = 0;
 
 # A worker's connection has closed.
 global worker_lost: hook(name: string);
 
 # Whether the operator knows that there is no worker, or has no need to yet.
 global absence_known = F;
-global started = current_time();
+global refused: set[string];
 
-function seat_worker(name: string)
+function free_seat(): count
 	{
 	local taken: set[count];
-	local seat = 0;
+	local number = 0;
 
-	for ( _, number in seats )
-		add taken[number];
+	for ( _, worker in working )
+		add taken[worker$seat$number];
 
-	while ( seat in taken )
-		++seat;
+	while ( number in taken )
+		++number;
 
-	seats[name] = seat;
+	return number;
 	}
 
 function announce()
 	{
-	Telemetry::gauge_set(worker_gauge, |heard|);
+	count_workers(|working|);
 
-	if ( awaited > 0 )
+	if ( awaited > 0 || secret == "" )
 		return;
 
-	for ( name in heard )
-		if ( lead !in heard )
-			{
-			lead = name;
-			Cluster::publish(worker_topic(lead), take_over, saved_incidents());
-			}
+	local seats: vector of Seat;
+
+	for ( name, worker in working )
+		{
+		seats += worker$seat;
+
+		if ( lead in working )
+			next;
+
+		lead = name;
+		local handover = to_json(TakeOver($worker=lead, $serial=++messages_sent,
+		    $saved=saved_incidents()));
+		Cluster::publish(worker_topic(lead), take_over, handover, sign("take_over",
+		    handover));
+		}
+
+	local r = Roster($run=own_run, $serial=++messages_sent, $seats=seats,
+	    $lead=lead in working ? lead : "", $credentials=credentials_in_use,
+	    $secret=bus_is_open ? "" : secret);
 
 	if ( is_sensor )
-		event roster(copy(seats), lead in heard ? lead : "");
+		take_roster(r);
 	else
-		Cluster::publish(roster_topic, roster, seats, lead in heard ? lead : "");
+		Cluster::publish(roster_topic, roster, to_json(r), sign("roster", to_json(
+		    r)));
 	}
 
 function stop_awaiting_one()
@@ -82,99 +95,147 @@ function stop_awaiting_one()
 		--awaited;
 	}
 
-function is_attached(name: string): bool
-	{
-	for ( _, attached_name in attached )
-		if ( attached_name == name )
-			return T;
-
-	return F;
-	}
-
 function drop_worker(name: string, why: string)
 	{
-	if ( name !in heard )
+	if ( name !in working )
 		return;
 
-	delete heard[name];
-	delete seats[name];
+	delete working[name];
 	announce();
 	absence_known = T;
-	alarm(Worker_Down, fmt("worker %s %s; %s", name, why, |heard| > 0 ?
+	alarm(Worker_Down, fmt("worker %s %s; %s", name, why, |working| > 0 ?
 	    "the others take over" : "connections wait for the next one"),
 	    name);
 	}
 
-event status(s: Status)
+function can_work(s: Status): bool
 	{
-	if ( ! is_hub )
+	if ( s$sees_spool || ! bus_is_open )
+		return s$version == version
+		    && ( s$worker in working || |working| < max_workers );
+
+	if ( s$worker !in refused )
+		alarm(Worker_Down, fmt("worker %s cannot read %s, and payload is not sent over a bus that anyone can join. Run it on this machine with the right to read that folder, or close the bus.",
+		    s$worker, spool), s$worker);
+
+	add refused[s$worker];
+	return F;
+	}
+
+event status(text: string, signature: string)
+	{
+	if ( ! is_hub || ! is_signed("status", text, signature) )
 		return;
+
+	local s = from_json(text, Status)$v as Status;
+
+	# A worker's last status can arrive after word of its loss.
+	if ( s$worker !in latest_status )
+		return;
+
+	if ( s$run != own_run )
+		{
+		local greeting = to_json(Welcome($version=version, $run=own_run,
+		    $spool=spool));
+		Cluster::publish(worker_topic(s$worker), welcome, greeting, sign("welcome " +
+		    s$worker, greeting));
+		return;
+		}
+
+	if ( s$serial <= latest_status[s$worker] )
+		return;
+
+	latest_status[s$worker] = s$serial;
+	record_metrics(s);
 
 	for ( _, message in s$messages )
 		Reporter::warning(fmt("zeekml: %s", message));
 
-	for ( _, allowed in s$allowed )
-		Telemetry::counter_family_inc(allow_counters, vector(allowed$rule),
-		    allowed$hits);
-
-	if ( s?$drift )
-		Telemetry::gauge_set(drift_gauge, s$drift);
-
-	if ( s$worker !in heard )
+	if ( ! can_work(s) )
 		{
-		# A worker's last status can arrive after word of its loss.
-		if ( ! is_attached(s$worker) )
-			return;
+		drop_worker(s$worker, "cannot go on");
+		return;
+		}
 
-		Cluster::publish(worker_topic(s$worker), welcome, version);
-
-		if ( s$version != version || |heard| >= max_workers )
-			return;
-
-		seat_worker(s$worker);
+	if ( s$worker !in working )
+		{
+		working[s$worker] = Worker($seat=Seat($worker=s$worker, $number=free_seat(),
+		    $sees_spool=s$sees_spool));
 		stop_awaiting_one();
 		}
 
-	heard[s$worker] = current_time();
+	working[s$worker]$missed_checks = 0;
 	announce();
 	}
+
+# Each worker subscribes to its own topic, and to one that proves its name.
+global names_used: set[string];
 
 event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo,
     subscriptions: string_vec)
 	{
+	if ( ! is_hub || is_remote_event() )
+		return;
+
+	local name = "";
+	local proof = "";
+
 	for ( _, topic in subscriptions )
 		if ( topic == /zeekml\/worker\/[^\/]+\// )
-			attached[endpoint$id] = split_string(topic, /\//)[2];
+			name = split_string(topic, /\//)[2];
+		else if ( topic == /zeekml\/proof\/[^\/]+\// )
+			proof = split_string(topic, /\//)[2];
+
+	if ( name in names_used || ! is_signed("name", name, proof) )
+		{
+		stranger_joined();
+		return;
+		}
+
+	add names_used[name];
+	attached[endpoint$id] = name;
+	latest_status[name] = 0;
 	}
 
 event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo,
     code: count, reason: string)
 	{
-	if ( endpoint$id !in attached || zeek_is_terminating() )
+	if ( endpoint$id !in attached || is_remote_event() || zeek_is_terminating() )
 		return;
 
 	local name = attached[endpoint$id];
 	delete attached[endpoint$id];
+	delete latest_status[name];
+	delete refused[name];
 	drop_worker(name, "is gone");
 	hook worker_lost(name);
 	}
 
 event check_workers()
 	{
-	if ( zeek_is_terminating() )
+	if ( is_remote_event() || zeek_is_terminating() )
 		return;
 
-	local now = current_time();
+	local silent: vector of string;
 
-	for ( name, last in copy(heard) )
-		if ( now - last > silent_after )
-			drop_worker(name, "has stopped answering");
+	for ( name, worker in working )
+		if ( ++worker$missed_checks > silent_checks )
+			silent += name;
 
-	if ( |heard| == 0 && ! absence_known && now - started > 2 * silent_after )
+	for ( _, name in silent )
+		drop_worker(name, "has stopped answering");
+
+	if ( ++checks > 2 * silent_checks && |working| == 0 && ! absence_known )
 		{
 		absence_known = T;
 		alarm(Worker_Down, "no worker has attached; connections wait for one", "");
 		}
+
+	# Workers that run as a service cannot do this for themselves.
+	if ( workers == 0
+	    && listening_on != 0/tcp
+	    && checks % ( |working| == 0 ? silent_checks : 60 ) == 0 )
+		system(clear_port_command());
 
 	schedule 1sec { check_workers() };
 	}
@@ -184,38 +245,4 @@ hook Cluster::log_policy(rec: Cluster::Info, id: Log::ID, filter: Log::Filter)
 	{
 	if ( ! Cluster::is_enabled() && /^WebSocket client.*zeekml/ in rec$message )
 		break;
-	}
-
-function link_is_safe(): bool
-	{
-	if ( ! Cluster::is_enabled() || allow_cleartext )
-		return T;
-
-	if ( Cluster::backend == Cluster::CLUSTER_BACKEND_BROKER
-	    && ! Broker::disable_ssl )
-		return T;
-
-	# Batches pass through the manager, and on ZeroMQ through whichever node runs the proxy.
-	local own = Cluster::nodes[Cluster::node]$ip;
-
-	for ( _, node in Cluster::nodes )
-		if ( node$ip != own && ! ( node$ip in 127.0.0.0/8 && own in 127.0.0.0/8 ) )
-			return F;
-
-	return T;
-	}
-
-event zeek_init()
-	{
-	if ( is_hub
-	    && ! reading_traces()
-	    && ( reading_live_traffic() || ! is_sensor ) )
-		schedule 1sec { check_workers() };
-
-	if ( is_sensor && ! link_is_safe() )
-		{
-		given_up = T;
-		alarm(Worker_Down, "nothing is exported, as payload would cross between machines unencrypted. Use the Broker backend with TLS or, on a link that is safe, redef ZeekML::allow_cleartext=T.",
-		    Cluster::node);
-		}
 	}

@@ -3,9 +3,12 @@
 @load ./collect
 @load ./fragments
 @load ./follow
+@load ./clock
 @load ./shed
 @load ./export
+@load ./roster
 @load ./outbox
 @load ./rows
 @load ./stats
 @load ./replay
+@load ./shutdown

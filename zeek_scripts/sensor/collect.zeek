@@ -5,6 +5,7 @@
 ##! handlers run per connection and per packet, and each operator in them costs Zeek about
 ##! a thousandth of its time.
 
+@load ./clock
 @load ./follow
 @load ./shed
 
@@ -17,6 +18,13 @@ export {
 	global first_packets: function(n: count): set[count];
 }
 
+# Of what the originator says before it gets an answer. A TLS or QUIC greeting fits in.
+const opening_bytes = 4096;
+const opening_datagrams = 4;
+
+# Zeek raises an event for each of so many first packets.
+global free_events = 0;
+
 function first_packets(n: count): set[count]
 	{
 	local numbers: set[count];
@@ -24,6 +32,7 @@ function first_packets(n: count): set[count]
 	while ( |numbers| < n )
 		add numbers[|numbers| + 1];
 
+	packet_budget = n;
 	return numbers;
 	}
 
@@ -31,18 +40,76 @@ redef ConnThreshold::generic_packet_thresholds += first_packets(32);
 
 event zeek_init()
 	{
-	while ( packet_budget + 1 in ConnThreshold::generic_packet_thresholds )
-		++packet_budget;
+	while ( free_events < packet_budget
+	    && free_events + 1 in ConnThreshold::generic_packet_thresholds )
+		++free_events;
+
+	if ( free_events > 0 )
+		disable_event_group("zeekml-without-free-events");
+
+	if ( free_events < packet_budget && is_sensor )
+		Reporter::warning("zeekml: another script has replaced ConnThreshold::generic_packet_thresholds, so collecting packets costs more. Have it add to them with +=.");
+	}
+
+function has_copies(report: Report): bool
+	{
+	if ( report?$has_copies )
+		return report$has_copies;
+
+	for ( n, frame in report$frames[:3] )
+		if ( holds_copy(join_string_vec(report$frames[n + 1 : n + 1 + max_copies],
+		    ""), frame) )
+			{
+			report$has_copies = T;
+			return T;
+			}
+
+	if ( |report$frames| > 3 )
+		report$has_copies = F;
+
+	return F;
+	}
+
+function ask_for_next_packet(c: connection)
+	{
+	local id = id_for_lookup(c);
+
+	set_current_conn_packets_threshold(id, c$orig$num_pkts + 1, T);
+	set_current_conn_packets_threshold(id, c$resp$num_pkts + 1, F);
+	}
+
+# A packet that was asked for is collected like the last one that came by itself.
+event conn_packets_threshold_crossed(c: connection, threshold: count,
+    is_orig: bool) &priority=-5
+	{
+	if ( c?$zeekml
+	    && c$zeekml?$limit
+	    && ! c$zeekml?$used_up
+	    && threshold == ( is_orig ? c$orig : c$resp )$num_pkts )
+		event conn_generic_packet_threshold_crossed(c, free_events);
 	}
 
 event new_connection(c: connection) &priority=-5
 	{
+	if ( c$start_time + tolerated_step < network_time() && ! is_remote_event() )
+		step_back(c$start_time);
+
 	if ( hook should_export(c)
 	    && ( ++exported <= shed_from || ! shed_now(c$id) ) )
 		{
 		c$zeekml = Report($due=network_time() + wait);
 		first_packets_due += c;
 		}
+	}
+
+event new_connection(c: connection) &priority=-6
+    &group="zeekml-without-free-events"
+	{
+	if ( c?$zeekml
+	    && is_still_there(c)
+	    && c$orig?$num_pkts
+	    && c$orig$num_pkts + c$resp$num_pkts > 0 )
+		event conn_generic_packet_threshold_crossed(c, free_events);
 	}
 
 # For a packet that comes after the wait. Returns whether it is still one of the first.
@@ -72,16 +139,56 @@ function after_the_wait(c: connection): bool
 	return T;
 	}
 
-# Zeek raises no more events for packets by itself.
-function use_up_budget(c: connection)
+# For the last packet that Zeek raises an event for by itself, and each that is asked for after it.
+function after_free_events(c: connection)
 	{
-	if ( c$zeekml$due == not_waiting )
+	local report = c$zeekml;
+
+	if ( ! report?$limit || |report$times| + 1 == packet_budget )
+		report$limit = has_copies(report) ? max_copies * packet_budget :
+		    packet_budget;
+
+	if ( |report$times| + 1 < report$limit )
 		{
-		c$zeekml$complete = T;
+		ask_for_next_packet(c);
+		return;
+		}
+
+	report$used_up = T;
+
+	if ( report$due == not_waiting )
+		{
+		report$complete = T;
 		wake_at(c, network_time() + microsecond);
 		}
 	else if ( ! c?$zeekml_later || ! c$zeekml_later$armed )
-		wake_at(c, c$zeekml$due);
+		wake_at(c, report$due);
+	}
+
+# Keeps of a large frame what the worker can use. ``before`` is the connection's size without it.
+function cut_frame(c: connection, frame: string, length: count, before: count)
+    : string
+	{
+	local report = c$zeekml;
+	local is_datagram = c$id$proto != 6;
+
+	if ( c$resp$size == 0 ? before < opening_bytes : is_datagram && |report$times| <=
+	    opening_datagrams )
+		return frame[: tunnel_head + opening_bytes];
+
+	# It may fill a hole at the start.
+	if ( before + length > report$size + tunnel_head || before == report$size )
+		return frame[: tunnel_head + ( c$resp$size == 0 ? opening_bytes :
+		    session_bytes )];
+
+	# Zeek's size counts a datagram's copies too.
+	if ( is_datagram && has_copies(report) )
+		return frame[: tunnel_head + opening_bytes];
+
+	if ( before < session_bytes )
+		return frame[: tunnel_head + session_bytes - before];
+
+	return frame[: c?$tunnel ? tunnel_head : frame_head];
 	}
 
 event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
@@ -94,13 +201,13 @@ event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
 	if ( network_time() >= report$due && ! after_the_wait(c) )
 		return;
 
-	if ( threshold >= packet_budget )
+	if ( threshold >= free_events )
 		{
 		# Other scripts' thresholds may bring more.
-		if ( threshold > packet_budget )
+		if ( threshold > free_events )
 			return;
 
-		use_up_budget(c);
+		after_free_events(c);
 		}
 
 	local packet = get_current_packet();
@@ -108,15 +215,6 @@ event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
 
 	report$size = c$orig$size + c$resp$size;
 	report$times += packet$ts_sec * 1000000 + packet$ts_usec;
-
-	if ( packet$len <= frame_head )
-		report$frames += packet$data;
-	# A packet that did not add its payload to the size may fill a hole at the start.
-	else if ( before + packet$len > report$size + tunnel_head
-	    || before == report$size )
-		report$frames += packet$data[: tunnel_head + session_bytes];
-	else if ( before < session_bytes )
-		report$frames += packet$data[: tunnel_head + session_bytes - before];
-	else
-		report$frames += packet$data[: c?$tunnel ? tunnel_head : frame_head];
+	report$frames += packet$len <= frame_head ? packet$data : cut_frame(c,
+	    packet$data, packet$len, before);
 	}

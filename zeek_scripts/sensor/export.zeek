@@ -1,7 +1,7 @@
 ##! Moves reports that are due into the outbox, sharing them among the workers by host.
 
 @load base/frameworks/tunnels
-@load ./outbox
+@load ./roster
 @load ./state
 
 module ZeekML;
@@ -10,6 +10,11 @@ module ZeekML;
 const step = 256;
 
 const all_marks = 0xff;
+
+global latest_reported = not_waiting;
+
+# A tick of an earlier series was scheduled before the clock stepped back.
+global tick_series = 0;
 
 # Appends the reports with those of their marks that are in ``mask``.
 function append(lane: Lane, connections: vector of connection, later: bool,
@@ -116,7 +121,7 @@ function add_totals(c: connection, report: Report, with_progress: bool)
 function complete_first_packets(c: connection)
 	{
 	local report = c$zeekml;
-	local used_up = |report$times| >= packet_budget;
+	local used_up = report?$used_up;
 	local is_followed = c?$zeekml_later;
 	local is_gone = ( used_up || log_all ) && ! is_still_there(c);
 
@@ -179,10 +184,7 @@ function export_first_packets(connections: vector of connection)
 		}
 
 	for ( _, c in connections )
-		if ( c$zeekml$size > 0
-		    || log_all
-		    || c?$zeekml_later
-		    || |c$zeekml$times| >= packet_budget )
+		if ( c$zeekml$size > 0 || log_all || c?$zeekml_later || c$zeekml?$used_up )
 			complete_first_packets(c);
 
 	share(connections, F);
@@ -299,22 +301,24 @@ function export_all()
 	export_until(never);
 	clock = end_of_time;
 
-	for ( _, lane in lanes )
-		seal(lane);
+	seal_all();
 	}
 
-event tick()
+event tick(series: count)
 	{
-	if ( zeek_is_terminating() || clock == end_of_time )
+	if ( series != tick_series
+	    || is_remote_event()
+	    || zeek_is_terminating()
+	    || clock == end_of_time )
 		return;
 
 	export_due();
 	flush();
-	schedule reading_traces() ? 1sec : 100msecs { tick() };
+	schedule reading_traces() ? 1sec : 100msecs { tick(series) };
 	}
 
 event zeek_init()
 	{
 	if ( reading_traces() || reading_live_traffic() )
-		schedule 0secs { tick() };
+		schedule 0secs { tick(0) };
 	}

@@ -11,6 +11,10 @@ const longest_pause = 5mins;
 # So many packets without new payload count as one with, so that their totals are reported too.
 const max_idle_looks = 64;
 
+# A mirror port may deliver each packet so many times. The worker drops the copies.
+const max_copies = 8;
+const copy_delay = 100msecs;
+
 const max_requests = 64;
 const request_packets = 3;
 
@@ -24,9 +28,26 @@ const tunnel_head = 256;
 const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1",
     "TEREDO", "AYIYA");
 
+# Whether the frames hold one that ends like this. A copy does, whatever its link header, padding and TTL.
+function holds_copy(frames: string, frame: string): bool
+	{
+	return frame[-22 : -6] in frames;
+	}
+
+# Zeek's size counts a datagram's copies too. The sample makes room for the true packets.
 function take_packet(c: connection, later: Later)
 	{
 	local packet = get_current_packet();
+	local frames = later$report$frames;
+
+	if ( 0 < |frames|
+	    && |frames| < max_copies * sample_packets
+	    && c$id$proto != 6
+	    && holds_copy(packet$data, frames[-1])
+	    && network_time() - later$taken < copy_delay )
+		++later$room;
+
+	later$taken = network_time();
 	later$report$times += packet$ts_sec * 1000000 + packet$ts_usec;
 	later$report$frames += packet$data[: tunnel_head + session_bytes];
 	--later$room;

@@ -40,7 +40,7 @@ event replace_last_frame(c: connection, is_orig: bool, data: string)
 	local header = hexstr_to_bytestring(fmt("%s%s%s%04x0000", ip, hosts, ports, 8 +
 	    |data|));
 
-	c$zeekml$frames[last] = header + data[:session_bytes];
+	c$zeekml$frames[last] = header + data[:opening_bytes];
 	}
 
 event fragmented_datagram(state: signature_state, data: string)

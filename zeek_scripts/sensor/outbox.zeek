@@ -1,6 +1,6 @@
 ##! Sends batches to the workers, and keeps each until its answer is in.
 
-@load ../messages
+@load ../hub/incidents
 @load ./networks
 @load ./rows
 @load ./stats
@@ -15,14 +15,13 @@ const resend_after = 10secs;
 # An idle worker hears the time this often, for its timers.
 const clock_interval = 1sec;
 
-# Hosts fall into slots, and each slot belongs to one worker.
-const slot_count = 256;
-
-# The clock of a replay's last batch.
+# The clock of the last batch of a timeline.
 const end_of_time: count = 0x4000000000000000;
 
 type Sealed: record {
-	batch: Batch;
+	header: Header;
+	columns: string;
+	frames: string;
 	size: count;
 	began: time;
 };
@@ -30,6 +29,7 @@ type Sealed: record {
 # What is on its way to one worker. While there is none, one lane has the empty name.
 type Lane: record {
 	worker: string;
+	sees_spool: bool &default=F;
 
 	uids: vector of string &default=vector();
 	ids: vector of conn_id &default=vector();
@@ -39,7 +39,7 @@ type Lane: record {
 	progress: vector of count &default=vector();
 	times: vector of count &default=vector();
 	frames: vector of string &default=vector();
-	## When the oldest of those connections was added, or else the last batch was sealed.
+	## When the oldest of those reports was added, or else the last batch was sealed.
 	began: time &default=double_to_time(0);
 
 	## Oldest first. The first ``sent`` are with the worker.
@@ -56,66 +56,95 @@ global lanes: table[string] of Lane = {[""] = lead_lane};
 global relayed: vector of string;
 const max_relayed = 16;
 
-# Empty while there is only one lane.
-global slots: vector of Lane;
-
-# Random and never shown, so that no frame holds it.
-const frame_separator = hexstr_to_bytestring(md5_hash(own_topic,
-    current_time())[:12]);
+# Random and never shown outside the batches, so that no frame holds it.
+const frame_separator = sha256_hash(own_topic, current_time())[:12];
 
 global worker_names: vector of string;
 global sensor_count = Cluster::is_enabled() ? Cluster::get_node_count(
     Cluster::WORKER) : 1;
 
+global hub_run = "";
 global clock = 0;
 global batches_sealed = 0;
+global conclusions_sent = 0;
+global failure_reported = F;
 
 # The backlog or the roster has changed.
 global outbox_changed: hook();
+
+function header_for(lane: Lane, sealed: Sealed): string
+	{
+	sealed$header$worker = lane$worker;
+	sealed$header$leads = lane$worker == lead_lane$worker;
+	return to_json(sealed$header);
+	}
+
+function write_to_spool(sealed: Sealed)
+	{
+	if ( sealed$header$spooled != "" )
+		return;
+
+	sealed$header$spooled = fmt("%s-%d.batch", own_run, sealed$header$number);
+
+	local f = open(fmt("%s/%s", spool, sealed$header$spooled));
+	write_file(f, sealed$columns);
+	write_file(f, "\n\n");
+	write_file(f, sealed$frames);
+	close(f);
+	}
 
 function send(lane: Lane)
 	{
 	while ( lane$worker != ""
 	    && lane$sent < max_in_flight
-	    && lane$sent < |lane$unanswered| )
+	    && lane$sent < |lane$unanswered|
+	    && ! zeek_is_terminating() )
 		{
 		if ( lane$sent == 0 )
 			lane$moved = current_time();
 
-		local b = lane$unanswered[lane$sent]$batch;
-		b$leads = lane$worker == lead_lane$worker;
-		Cluster::publish(worker_topic(lane$worker), batch, b);
+		local sealed = lane$unanswered[lane$sent];
+
+		if ( bus_is_open )
+			write_to_spool(sealed);
+
+		local header = header_for(lane, sealed);
+
+		Cluster::publish(worker_topic(lane$worker), batch, header, sign("batch",
+		    header), bus_is_open ? "" : sealed$columns, bus_is_open ? "" :
+		    encode_base64(sealed$frames));
 		++lane$sent;
 		}
 
 	hook outbox_changed();
 	}
 
-function size_of(b: Batch): count
-	{
-	return |b$uids| + |b$ids| + |b$moments| + |b$numbers| + |b$totals| +
-	    |b$progress| + |b$times| + |b$frames|;
-	}
-
 function seal(lane: Lane)
 	{
-	local is_lead = lane$worker == lead_lane$worker;
-	local b = Batch($sensor=own_topic, $number=++batches_sealed, $clock=clock,
-	    $sensors=sensor_count, $workers=worker_names, $leads=is_lead,
-	    $relayed=is_lead ? relayed : string_vec(), $local_nets=named_nets,
-	    $log_all=log_all, $session_threshold=session_threshold,
-	    $window_threshold=window_threshold, $uids=join_string_vec(lane$uids,
-	    " "), $ids=cat(lane$ids), $moments=cat(lane$moments), $numbers=cat(
-	    lane$numbers), $totals=cat(lane$totals), $progress=cat(
-	    lane$progress), $times=cat(lane$times), $separator=encode_base64(
-	    frame_separator), $frames=encode_base64(join_string_vec(lane$frames,
-	    frame_separator)));
+	local header = Header($sensor=own_topic, $number=++batches_sealed,
+	    $clock=clock, $sensors=sensor_count, $workers=worker_names,
+	    $local_nets=named_nets, $log_all=log_all,
+	    $session_threshold=session_threshold,
+	    $window_threshold=window_threshold, $packet_budget=packet_budget,
+	    $separator=frame_separator);
 
-	lane$unanswered += Sealed($batch=b, $size=|lane$uids|, $began=lane$began);
-	backlog_bytes += size_of(b);
+	# The dot keeps the first line from being empty, as an empty line ends the columns in the spool.
+	local lines = vector(". " + join_string_vec(lane$uids, " "), cat(lane$ids),
+	    cat(lane$moments), cat(lane$numbers), cat(lane$totals), cat(
+	    lane$progress), cat(lane$times));
 
-	if ( is_lead )
+	if ( lane$worker == lead_lane$worker )
+		{
+		lines += relayed;
 		relayed = vector();
+		}
+
+	local sealed = Sealed($header=header, $columns=join_string_vec(lines, "\n"),
+	    $frames=join_string_vec(lane$frames, hexstr_to_bytestring(
+	    frame_separator)), $size=|lane$uids|, $began=lane$began);
+
+	lane$unanswered += sealed;
+	backlog_bytes += |sealed$columns| + |sealed$frames|;
 
 	lane$uids = vector();
 	lane$ids = vector();
@@ -129,8 +158,14 @@ function seal(lane: Lane)
 	send(lane);
 	}
 
+function seal_all()
+	{
+	for ( _, lane in lanes )
+		seal(lane);
+	}
+
 # Gives idle workers what there is, and resends what has gone unanswered. Batches grow
-# by themselves while a worker is busy.
+# by themselves while a worker is busy. The wall clock may step either way.
 function flush()
 	{
 	local now = current_time();
@@ -140,13 +175,16 @@ function flush()
 		if ( worker == "" )
 			next;
 
+		local has_news = |lane$uids| > 0
+		    || ( worker == lead_lane$worker && |relayed| > 0 );
+
 		if ( |lane$unanswered| == 0 )
 			{
-			if ( now - lane$began >= clock_interval
-			    || ( ! reading_traces() && ( |lane$uids| > 0 || ( worker == lead_lane$worker && |relayed| > 0 ) ) ) )
+			if ( |now - lane$began| >= |clock_interval|
+			    || ( has_news && ! reading_traces() ) )
 				seal(lane);
 			}
-		else if ( now - lane$moved >= resend_after )
+		else if ( |now - lane$moved| >= |resend_after| )
 			{
 			lane$sent = 0;
 			send(lane);
@@ -154,111 +192,72 @@ function flush()
 		}
 	}
 
-# A slot belongs to the seat that ranks it highest. So few slots move when workers come
-# and go, and a host has the same seat after a restart.
-function assign_slots(seats: table[string] of count)
+function pass_on_conclusions(text: string)
 	{
-	slots = vector();
-
-	while ( |seats| > 1 && |slots| < slot_count )
+	if ( is_hub )
 		{
-		local best_rank = "";
-		local best = "";
-
-		for ( worker, seat in seats )
-			{
-			local rank = md5_hash(seat, |slots|);
-
-			if ( rank > best_rank )
-				{
-				best_rank = rank;
-				best = worker;
-				}
-			}
-
-		slots += lanes[best];
-		}
-	}
-
-event roster(seats: table[string] of count, lead: string)
-	{
-	local wanted: set[string] = table_keys(seats);
-	local known: set[string] = table_keys(lanes);
-
-	add wanted[lead];
-
-	if ( ! is_sensor || ( wanted == known && lead == lead_lane$worker ) )
+		conclude(text);
 		return;
-
-	local orphans: vector of Sealed;
-
-	for ( worker in known - wanted )
-		{
-		local gone = lanes[worker];
-		gone$worker = "";
-
-		if ( |gone$uids| > 0 )
-			seal(gone);
-
-		orphans += gone$unanswered;
-		delete lanes[worker];
-		write_flagged_drafts();
 		}
 
-	for ( worker in wanted - known )
-		lanes[worker] = Lane($worker=worker);
-
-	worker_names = vector();
-
-	for ( worker in seats )
-		worker_names += worker;
-
-	assign_slots(seats);
-	lead_lane = lanes[lead];
-	lead_lane$unanswered += orphans;
-	send(lead_lane);
-
-	# The lead waits for word from each worker that there now is.
-	if ( clock == end_of_time && lead != "" )
-		for ( _, lane in lanes )
-			seal(lane);
+	local purpose = conclusions_purpose(hub_run, own_topic, ++conclusions_sent);
+	Cluster::publish(hub_topic, conclusions, text, sign(purpose, text), own_topic,
+	    conclusions_sent);
 	}
 
-event reply(worker: string, r: Reply)
+function account_for(done: Sealed, r: Reply)
 	{
-	if ( worker !in lanes )
-		return;
+	backlog_bytes -= |done$columns| + |done$frames|;
 
-	local lane = lanes[worker];
+	if ( done$header$spooled != "" )
+		unlink(fmt("%s/%s", spool, done$header$spooled));
 
-	# Anything else repeats an answer, or follows a lost one and will come again.
-	if ( lane$sent == 0 || lane$unanswered[0]$batch$number != r$number )
-		return;
-
-	local done = lane$unanswered[0];
-	lane$unanswered = lane$unanswered[1:];
-	--lane$sent;
-	lane$moved = current_time();
-	backlog_bytes -= size_of(done$batch);
+	if ( done$size > 0 )
+		Telemetry::histogram_observe(latency_histogram, |current_time() - done$began|);
 
 	if ( r?$scored )
+		{
 		scored += r$scored;
+		return;
+		}
+
 	# Not written as a conditional minimum, on which Zeek 8.0's script compiler fails.
-	else if ( done$size < unanswered() )
+	if ( done$size < unanswered() )
 		shed += done$size;
 	else
 		shed += unanswered();
 
-	if ( done$size > 0 )
-		Telemetry::histogram_observe(latency_histogram, interval_to_double(lane$moved -
-		    done$began));
+	if ( ! failure_reported )
+		alarm(Worker_Down, fmt(
+		    "worker %s could not score a batch; reporter.log says why",
+		    r$worker), r$worker);
 
+	failure_reported = T;
+	}
+
+# A worker has answered a batch.
+global batch_answered: hook();
+
+function take_reply(r: Reply)
+	{
+	if ( r$sensor != own_topic || r$worker !in lanes )
+		return;
+
+	local lane = lanes[r$worker];
+
+	# Anything else repeats an answer, or follows a lost one and will come again.
+	if ( |lane$unanswered| == 0 || lane$unanswered[0]$header$number != r$number )
+		return;
+
+	account_for(lane$unanswered[0], r);
+	lane$unanswered = lane$unanswered[1:];
+	lane$sent = lane$sent > 0 ? lane$sent - 1 : 0;
+	lane$moved = current_time();
 	log_rows(r);
+	hook batch_answered();
 
-	if ( r?$conclusions && is_hub )
-		event conclusions(r$conclusions);
-	else if ( r?$conclusions )
-		Cluster::publish(hub_topic, conclusions, r$conclusions);
+	if ( r?$conclusions )
+		pass_on_conclusions(r$conclusions);
 
 	if ( r?$relay )
 		relayed += r$relay;
@@ -267,4 +266,10 @@ event reply(worker: string, r: Reply)
 		seal(lead_lane);
 
 	send(lane);
+	}
+
+event reply(text: string, signature: string)
+	{
+	if ( is_sensor && is_signed("reply", text, signature) )
+		take_reply(from_json(text, Reply)$v as Reply);
 	}

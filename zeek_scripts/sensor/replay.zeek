@@ -2,6 +2,7 @@
 
 @load base/frameworks/reporter
 @load ../hub/launch
+@load ./export
 
 module ZeekML;
 
@@ -11,7 +12,7 @@ global ending = F;
 
 hook outbox_changed()
 	{
-	if ( ! reading_traces() || ! is_sensor )
+	if ( ! reading_traces() || ! is_sensor || zeek_is_terminating() )
 		return;
 
 	local longest = 0;
@@ -40,7 +41,7 @@ hook outbox_changed()
 
 hook launch_failed()
 	{
-	if ( |heard| > 0 )
+	if ( |working| > 0 )
 		return;
 
 	given_up = T;
@@ -54,7 +55,10 @@ event zeek_init() &priority=-5
 
 event Pcap::file_done(path: string)
 	{
-	if ( ! reading_traces() || ! is_sensor || zeek_is_terminating() )
+	if ( ! reading_traces()
+	    || ! is_sensor
+	    || is_remote_event()
+	    || zeek_is_terminating() )
 		return;
 
 	export_all();
@@ -70,4 +74,37 @@ hook Reporter::log_policy(rec: Reporter::Info, id: Log::ID, filter: Log::Filter)
 
 	if ( ending && rec$message == "received termination signal" )
 		break;
+	}
+
+# A replay that left connections unscored must not look like a success. A script can only set the
+# exit status by ending Zeek at once, and the last that Zeek asks of a script is to tidy up after
+# a rotated log. What that queues runs when all logs are closed.
+redef enum Log::ID += { FAILURE_LOG };
+
+type Failure: record {
+	unscored: count &log;
+};
+
+event exit_with_failure()
+	{
+	if ( ! is_remote_event() )
+		exit(1);
+	}
+
+function queue_exit(info: Log::RotationInfo): bool
+	{
+	event exit_with_failure();
+	return T;
+	}
+
+event zeek_done() &priority=-20
+	{
+	if ( ! reading_traces() || ! is_sensor || shed == 0 )
+		return;
+
+	Log::create_stream(FAILURE_LOG, Log::Stream($columns=Failure,
+	    $path="zeekml_failure"));
+	Log::add_filter(FAILURE_LOG, Log::Filter($name="default",
+	    $writer=Log::WRITER_NONE, $interv=1day, $postprocessor=queue_exit));
+	Log::write(FAILURE_LOG, Failure($unscored=shed));
 	}

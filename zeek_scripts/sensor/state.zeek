@@ -23,6 +23,12 @@ type Report: record {
 	size: count &default=0;
 	## No more of them are collected.
 	complete: bool &optional;
+	## Zeek's own events for them have run out. So many are collected in all.
+	limit: count &optional;
+	## They are as many as are wanted.
+	used_up: bool &optional;
+	## Some seem to be copies of others.
+	has_copies: bool &optional;
 	## HTTP requests among them.
 	requests: count &optional;
 };
@@ -37,6 +43,7 @@ type Later: record {
 	## For more packets in this sample.
 	room: count &default=0;
 	next_sample: time &default=not_waiting;
+	taken: time &default=not_waiting;
 	pause: interval &default=wait;
 	idle_looks: count &default=0;
 	requests: count &default=0;
@@ -49,9 +56,6 @@ redef record connection += {
 	zeekml: Report &optional;
 	zeekml_later: Later &optional;
 };
-
-# How many of a connection's first packets are collected.
-global packet_budget = 0;
 
 # Each in the order of when the reports are due.
 global first_packets_due: vector of connection;

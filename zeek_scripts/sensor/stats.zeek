@@ -117,7 +117,7 @@ function write_stats()
 
 event stats_due()
 	{
-	if ( zeek_is_terminating() )
+	if ( is_remote_event() || zeek_is_terminating() )
 		return;
 
 	write_stats();

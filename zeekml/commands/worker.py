@@ -7,7 +7,9 @@ restarts, and picks up changed models, calibrations and allow-lists as it runs.
 import argparse
 from pathlib import Path
 
+from zeekml import __version__
 from zeekml.commands import options
+from zeekml.errors import ZeekMLError, version_mismatch
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,23 +22,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
     # How zeek_scripts/hub/launch.zeek starts a worker.
     parser.add_argument("--for-zeek", metavar="VERSION", help=argparse.SUPPRESS)
     parser.add_argument("--name", help=argparse.SUPPRESS)
-    parser.add_argument("--credentials-only", action="store_true", help=argparse.SUPPRESS)
-    parser.epilog = "example: zeekml worker --port 27761 --credentials /etc/zeekml/credentials"
+    parser.add_argument("--zeek-pid", type=int, default=0, help=argparse.SUPPRESS)
+    for chore in ("credentials-only", "clear-port", "keep", "temporary"):
+        parser.add_argument(f"--{chore}", action="store_true", help=argparse.SUPPRESS)
+    parser.epilog = "example: zeekml worker --port 27700 --credentials /var/lib/zeekml/credentials"
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from zeekml.errors import ZeekMLError
-    from zeekml.sensors.zeek.link import Endpoint
-    from zeekml.worker import lives
-
     if not 0 <= arguments.port < 65_536:
         raise ZeekMLError(f"{arguments.port} is not a port")
-    endpoint, given = Endpoint(arguments.host, arguments.port), options.given(arguments)
     if arguments.for_zeek:
-        name = None if arguments.credentials_only else arguments.name
-        lives.run_for_zeek(arguments.for_zeek, endpoint, arguments.credentials, given, name)
+        _run_for_zeek(arguments)
     elif arguments.credentials:
-        lives.run_as_service(endpoint, arguments.credentials, given)
+        from zeekml.sensors.zeek.link import Endpoint
+        from zeekml.worker.lives import run_as_service
+
+        run_as_service(Endpoint(arguments.host, arguments.port), arguments.credentials, options.given(arguments))
     else:
         raise ZeekMLError("give --credentials, the folder that ZeekML::credentials names")
     return 0
+
+
+def _run_for_zeek(arguments: argparse.Namespace) -> None:
+    from zeekml.worker import chores
+
+    chores.leave_zeek(arguments.zeek_pid, arguments.port)
+    if arguments.for_zeek != __version__:
+        raise version_mismatch(arguments.for_zeek)
+    if arguments.keep:
+        chores.keep(arguments.zeek_pid, arguments.credentials, arguments.temporary)
+    if arguments.keep or arguments.clear_port:
+        return
+    # Before the large imports, which the watchdog has no need of.
+    still_alive = chores.start_watchdog()
+    from zeekml.sensors.zeek.link import Endpoint
+    from zeekml.worker.lives import run_for_zeek
+
+    endpoint, name = Endpoint(arguments.host, arguments.port), None if arguments.credentials_only else arguments.name
+    run_for_zeek(endpoint, arguments.credentials, options.given(arguments), name, still_alive)

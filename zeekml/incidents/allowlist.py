@@ -23,6 +23,7 @@ class AllowList:
         self.problems: list[str] = []
         self.rules: list[Rule] = []
         self.hits: Counter[str] = Counter()
+        self._lines: dict[str, int] = {}
         self._hits_told: Counter[str] = Counter()
         self._by_rarest_term: dict[Term, list[Rule]] = defaultdict(list)
         self._spare_bits: dict[tuple[str, int], set[int]] = defaultdict(set)
@@ -30,6 +31,7 @@ class AllowList:
             try:
                 if rule := parse_rule(line):
                     self._add(rule)
+                    self._lines.setdefault(rule.text, number)
             except ValueError as error:
                 self.problems.append(f"{origin}, line {number}: {error}")
 
@@ -47,10 +49,10 @@ class AllowList:
             if not isinstance(value, str):
                 self._spare_bits[key, value[0]].add(value[1])
 
-    def new_hits(self) -> Counter[str]:
-        """Hits since the last call."""
+    def new_hits_by_line(self) -> list[tuple[int, int]]:
+        """Since the last call."""
         told, self._hits_told = self._hits_told, self.hits.copy()
-        return self.hits - told
+        return [(self._lines[rule], hits) for rule, hits in (self.hits - told).items()]
 
     def overrules(self, signal: Signal) -> bool:
         """Counts a hit for the rule that covers the most."""

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +17,7 @@ from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.capture.plain import plain_pcap
 from zeekml.sensors.zeek import credentials
 from zeekml.sensors.zeek.link import Endpoint, NotAttached, attach
+from zeekml.settings import Settings
 from zeekml.worker.serving import Server
 
 OLDEST = (8, 0)
@@ -38,22 +39,21 @@ def installed_version() -> str:
 
 def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
     """Zeek writes its usual logs, and ours, to ``out``."""
-    with tempfile.TemporaryDirectory(prefix="zeekml-") as folder, tempfile.TemporaryFile() as errors:
+    with ExitStack() as stack:
+        errors = stack.enter_context(tempfile.TemporaryFile())
+        folder = credentials.new_folder()
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        credentials.ensure(folder)
         endpoint = Endpoint("127.0.0.1", 0).or_free_port()
-        credentials.ensure(Path(folder))
-        options = {
-            "workers": 0,
-            "listen_port": f"{endpoint.port}/tcp",
-            "credentials": folder,
-            "log_all": "T" if pipeline.settings.log_all else "F",
-            **{f"{kind}_threshold": f"{value:f}" for kind, value in pipeline.settings.overrides.items()},
-        }
         # -D fixes the seeds, so that uids are the same in every run.
-        command = ["zeek", "-CDr", "-", str(bundled.SCRIPTS / "zeekml")]
-        if nets := pipeline.settings.networks.named:
-            constants = (f"[{net[0]}]/{net.prefixlen}" if net.version == 6 else str(net) for net in nets)
-            command += ["-e", f"redef Site::local_nets += {{ {', '.join(constants)} }};"]
-        command += [f"ZeekML::{name}={value}" for name, value in options.items()]
+        command = [
+            "zeek",
+            "-CDr",
+            "-",
+            str(bundled.SCRIPTS / "zeekml"),
+            "-e",
+            _options(endpoint, folder, pipeline.settings),
+        ]
         environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         zeek = subprocess.Popen(command, cwd=out, env=environment, stdin=subprocess.PIPE, stdout=errors, stderr=errors)
         assert zeek.stdin
@@ -62,14 +62,14 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
             feeding = pool.submit(_feed, capture, zeek.stdin)
             try:
                 with suppress(NotAttached):
-                    link = attach(
-                        endpoint, credentials.client_context(Path(folder)), "scan", lambda: zeek.poll() is None
-                    )
-                    server = Server(link, pipeline)
+                    server = Server(attach(endpoint, folder, "scan", lambda: zeek.poll() is None), pipeline)
+                    # The keys have done their work, and so cannot be left behind even if we are killed.
+                    shutil.rmtree(folder)
                     server.serve()
                 zeek.wait()
             finally:
                 zeek.kill()
+                zeek.wait()
         feeding.result()
         errors.seek(0)
         said = errors.read().decode(errors="replace").splitlines()
@@ -78,6 +78,19 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
     if zeek.returncode or server is None or server.failures or not pipeline.finished:
         reason = (server.failures if server else []) + complaints or failures or [f"exit status {zeek.returncode}"]
         raise ZeekMLError(f"{capture.path}: Zeek did not finish the scan: {reason[0]}")
+
+
+def _options(endpoint: Endpoint, folder: Path, settings: Settings) -> str:
+    values = {
+        "workers": 0,
+        "listen_port": f"{endpoint.port}/tcp",
+        "credentials": '"' + "".join(f"\\x{byte:02x}" for byte in os.fsencode(folder)) + '"',
+        "log_all": "T" if settings.log_all else "F",
+        **{f"{kind}_threshold": f"{value:f}" for kind, value in settings.overrides.items()},
+    }
+    nets = (f"[{net[0]}]/{net.prefixlen}" if net.version == 6 else str(net) for net in settings.networks.named)
+    statements = [f"redef ZeekML::{name} = {value};" for name, value in values.items()]
+    return " ".join([*statements, *(f"redef Site::local_nets += {{ {net} }};" for net in nets)])
 
 
 def _feed(capture: Capture, pipe: IO[bytes]) -> None:

@@ -74,6 +74,9 @@ class Batch:
     frames: bytes
     """Each frame may be cut short, and has anything before its IP header."""
 
+    packet_budget: int | None = None
+    """Set if the packets may hold copies. Without those, a report's first packets are at most so many."""
+
     def __len__(self) -> int:
         return len(self.uids)
 

@@ -3,20 +3,20 @@
 import logging
 import os
 import secrets
-import signal
+import shutil
 import sys
-import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
-from zeekml import __version__
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.zeek import credentials
 from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach
 from zeekml.settings import Options
+from zeekml.worker.chores import tell_systemd
 from zeekml.worker.reload import Reloader
-from zeekml.worker.serving import Server, version_mismatch
+from zeekml.worker.serving import Server
 
 ATTACH_SECONDS = 15
 REATTACH_PAUSE = 3
@@ -25,57 +25,58 @@ REATTACH_PAUSE = 3
 logger = logging.getLogger(__name__)
 
 
-def run_for_zeek(version: str, endpoint: Endpoint, folder: Path | None, options: Options, name: str | None) -> None:
+def run_for_zeek(
+    endpoint: Endpoint, folder: Path | None, options: Options, name: str | None, still_alive: Callable[[], object]
+) -> None:
     """Speak the protocol of ``zeek_scripts/hub/launch.zeek``. Without a name, only make the credentials."""
-    _leave_zeek()
-    if version != __version__:
-        raise version_mismatch(version)
     reloader = Reloader(options)
     endpoint = endpoint.or_free_port()
-    folder = folder or Path(tempfile.mkdtemp(prefix="zeekml-"))
-    credentials.ensure(folder)
-    tls = credentials.client_context(folder)
-    # Zeek's raw reader hands a line over only once a block of 4096 bytes is full.
-    print(f"ready {endpoint.port} {folder}", " " * 16_384, sep="\n", flush=True)
-    if name is None:
-        return
     deadline = time.monotonic() + ATTACH_SECONDS
     output_open = True
 
+    def keep_trying() -> bool:
+        still_alive()
+        return time.monotonic() < deadline
+
     def housekeeping(server: Server) -> None:
         nonlocal output_open
-        if output_open and server.welcomed:
+        if output_open and server.welcome:
             output_open = False
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), sys.stdout.fileno())
                 os.dup2(nowhere.fileno(), sys.stderr.fileno())
-        elif output_open and time.monotonic() > deadline:
+        if not keep_trying() and output_open:
             raise NotAttached("Zeek does not answer")
         reloader.check()
 
-    link = attach(endpoint, tls, name, lambda: time.monotonic() < deadline)
+    with ExitStack() as unless_attached:
+        if folder is None:
+            folder = credentials.new_folder()
+            unless_attached.callback(shutil.rmtree, folder, ignore_errors=True)
+        credentials.ensure(folder)
+        # Zeek's raw reader hands a line over only once a block of 4096 bytes is full.
+        print(f"ready {endpoint.port} {folder.absolute()}", " " * 16_384, sep="\n", flush=True)
+        if name is None:
+            return
+        link = attach(endpoint, folder, name, keep_trying)
+        unless_attached.pop_all()
     Server(link, Pipeline(reloader.settings)).serve(housekeeping)
-
-
-def _leave_zeek() -> None:
-    """Zeek's input thread hands down its blocked signals, its sockets, and a process group that it will kill."""
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    for descriptor in map(int, os.listdir("/dev/fd")):
-        with suppress(OSError):
-            if descriptor > 2 and os.get_inheritable(descriptor):
-                os.close(descriptor)
-    with suppress(PermissionError):
-        os.setsid()
 
 
 def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
     reloader = Reloader(options)
     last_obstacle = ""
+
+    def housekeeping(server: Server) -> None:
+        tell_systemd()
+        reloader.check()
+
     while True:
+        tell_systemd()
         try:
             if not (folder / credentials.CERTIFICATE).exists():
                 raise NotAttached(f"{folder} has no credentials yet; Zeek makes them when it starts")
-            link = Link(endpoint, credentials.client_context(folder), secrets.token_hex(6))
+            link = Link(endpoint, folder, secrets.token_hex(6))
         except NotAttached as error:
             if str(error) != last_obstacle:
                 logger.info("%s; trying again", error)
@@ -84,6 +85,6 @@ def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
             continue
         last_obstacle = ""
         logger.info("attached to %s as %s", endpoint, link.name)
-        Server(link, Pipeline(reloader.settings)).serve(lambda server: reloader.check())
+        Server(link, Pipeline(reloader.settings)).serve(housekeeping)
         logger.info("%s closed the connection", endpoint)
         time.sleep(REATTACH_PAUSE)

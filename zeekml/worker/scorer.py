@@ -29,6 +29,7 @@ class Relay(msgspec.Struct):
 
     worker: str
     sensor: str
+    number: int
     clock: int
     news: list[News]
 
@@ -39,11 +40,14 @@ class Clocks:
     def __init__(self) -> None:
         self._began = time.monotonic()
         self._heard: dict[str, tuple[float, int]] = {}
+        self._numbers: dict[str, int] = {}
 
-    def hear(self, sensor: str, clock: int) -> None:
+    def hear(self, sensor: str, number: int, clock: int) -> None:
+        """A batch that another worker left unanswered comes late, and says nothing about the time."""
         if not self._heard:
             self._began = time.monotonic()
-        self._heard[sensor] = time.monotonic(), max(clock, self._heard.get(sensor, (0, 0))[1])
+        if number > self._numbers.get(sensor, -1):
+            self._numbers[sensor], self._heard[sensor] = number, (time.monotonic(), clock)
 
     def earliest(self, sensors: int) -> int:
         recently = time.monotonic() - PATIENCE
@@ -67,23 +71,25 @@ class Scorer:
         self.pipeline.incidents.take_over(saved)
 
     def answer(self, request: Request) -> wire.Reply:
-        pipeline, settings = self.pipeline, self.pipeline.settings
-        settings.log_all, settings.overrides = request.log_all, request.thresholds()
-        settings.networks = _networks(request.local_nets)
+        pipeline, settings, header = self.pipeline, self.pipeline.settings, request.header
+        settings.log_all, settings.overrides = header.log_all, header.thresholds()
+        settings.networks = _networks(header.local_nets)
         own_clocks, seen_before = self._clocks[self._name], pipeline.tally.seen
-        own_clocks.hear(request.sensor, request.clock)
-        step = pipeline.detect(replace(request.batch(), clock=own_clocks.earliest(request.sensors)))
+        own_clocks.hear(header.sensor, header.number, header.clock)
+        step = pipeline.detect(replace(request.batch(), clock=own_clocks.earliest(header.sensors)))
 
         conclusions = relay = None
-        if request.leads:
+        if header.leads:
             news = step.news + self._relayed_news(request)
-            clock = min(self._clocks[worker].earliest(request.sensors) for worker in {self._name, *request.workers})
+            clock = min(self._clocks[worker].earliest(header.sensors) for worker in {self._name, *header.workers})
             pipeline.conclude(step, news, clock)
             conclusions = self._conclusions(step.verdicts)
         else:
-            relay = msgspec.json.encode(Relay(self._name, request.sensor, request.clock, step.news)).decode()
+            relay = wire.as_text(Relay(self._name, header.sensor, header.number, header.clock, step.news))
         return wire.Reply(
-            number=request.number,
+            worker=self._name,
+            sensor=header.sensor,
+            number=header.number,
             scored=pipeline.tally.seen - seen_before,
             connections=list(map(as_json, step.verdicts.connections)),
             drafts=list(map(as_json, step.verdicts.drafts)),
@@ -96,11 +102,11 @@ class Scorer:
         news = []
         for text in request.relayed:
             relay = msgspec.json.decode(text, type=Relay)
-            self._clocks[relay.worker].hear(relay.sensor, relay.clock)
+            self._clocks[relay.worker].hear(relay.sensor, relay.number, relay.clock)
             news += relay.news
         return news
 
-    def _conclusions(self, verdicts: Verdicts) -> wire.Conclusions | None:
+    def _conclusions(self, verdicts: Verdicts) -> str | None:
         is_due = time.monotonic() >= self._checkpoint_due
         if is_due:
             self._checkpoint_due = time.monotonic() + CHECKPOINT_INTERVAL
@@ -111,4 +117,4 @@ class Scorer:
             checkpoints=[wire.Checkpoint(key, saved, as_json(closing)) for key, saved, closing in still_open],
             closed=closed,
         )
-        return conclusions if any(conclusions) else None
+        return wire.as_text(conclusions) if any(msgspec.structs.astuple(conclusions)) else None

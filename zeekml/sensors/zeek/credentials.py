@@ -1,11 +1,15 @@
 """The key and certificate that Zeek and its workers share.
 
-Both ends present the one certificate and trust no other, so whoever cannot read the key cannot attach.
+Both ends present the one certificate and trust no other, so whoever cannot read the key cannot attach. The same key
+signs what they say on the bus.
 """
 
 import datetime
+import hashlib
+import hmac
 import os
 import ssl
+import tempfile
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
@@ -46,3 +50,32 @@ def client_context(folder: Path) -> ssl.SSLContext:
     except OSError as error:
         raise ZeekMLError(f"{folder}: cannot use {CERTIFICATE} and {KEY}: {error.strerror}") from error
     return context
+
+
+def new_folder() -> Path:
+    """For one run's credentials and spool. A cleaner of temporary files might remove them from under a running
+    Zeek, and then another user could put their own in their place."""
+    parent = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "zeekml"
+    try:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix="run-", dir=parent))
+    except OSError:
+        # A service's user often has no home to write to, but Zeek writes its logs here.
+        return Path(tempfile.mkdtemp(prefix=".zeekml-", dir=Path.cwd()))
+
+
+class Signer:
+    """As ``sign`` in ``zeek_scripts/bus.zeek``, where there is SHA-256 but no HMAC."""
+
+    def __init__(self, folder: Path) -> None:
+        self._secret = _sha256("".join((folder / KEY).read_text("ascii").split("\n")))
+
+    def sign(self, purpose: str, text: str) -> str:
+        return _sha256(self._secret + _sha256(f"{self._secret}{purpose}:{text}"))
+
+    def has_signed(self, purpose: str, text: str, signature: str) -> bool:
+        return hmac.compare_digest(self.sign(purpose, text).encode(), signature.encode())
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,14 +1,14 @@
-"""A batch as Zeek sends it: the ``Batch`` record of ``zeek_scripts/messages.zeek``."""
+"""A batch as Zeek sends it: a header, a line of text for each column, and the frames."""
 
 import re
 import socket
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import msgspec
 import numpy as np
 import orjson
-import pybase64
 
 from zeekml.errors import MessageError
 from zeekml.sensors.batch import END, SECOND, Batch
@@ -23,31 +23,53 @@ _CONTEXT = re.compile(r"ctx=\[([^\]]*)\]")
 _TAGS = [re.compile(rf"\b{name}=(\d{{1,4}})\b") for name in ("vlan", "inner_vlan")]
 
 
-class Request(NamedTuple):
+Count = Annotated[int, msgspec.Meta(ge=0, le=END)]
+
+
+class Header(msgspec.Struct):
     sensor: str
-    number: int
-    clock: int
-    sensors: int
+    number: Count
+    clock: Count
+    sensors: Count
     workers: list[str]
-    leads: bool
-    relayed: list[str]
     local_nets: str
     log_all: bool
     session_threshold: float
     window_threshold: float
-    uids: str
-    ids: str
-    moments: str
-    numbers: str
-    totals: str
-    progress: str
-    times: str
+    packet_budget: Count
     separator: str
-    frames: str
+    worker: str
+    leads: bool
+    spooled: str
 
     def thresholds(self) -> dict[str, float]:
         given = {"session": self.session_threshold, "window": self.window_threshold}
         return {kind: threshold for kind, threshold in given.items() if threshold >= 0}
+
+
+class Request(NamedTuple):
+    header: Header
+    frames: bytes
+    uids: str
+    ids: str
+    moments: str
+    """Per report: when the connection began, and when the report was due."""
+    numbers: str
+    """Per report: its marks, and how many packets it has."""
+    totals: str
+    progress: str
+    """Both are as in ``zeek_scripts/sensor/state.zeek``, each behind the place of its report."""
+    times: str
+    """Per packet, in microseconds."""
+    relayed: list[str]
+
+    @classmethod
+    def of(cls, header: Header, columns: str, frames: bytes) -> "Request":
+        try:
+            uids, ids, moments, numbers, totals, progress, times, *relayed = columns.removeprefix(".").split("\n")
+        except ValueError as error:
+            raise MessageError("a batch lacks some of its columns") from error
+        return cls(header, frames, uids, ids, moments, numbers, totals, progress, times, relayed)
 
     def batch(self) -> Batch:
         try:
@@ -65,7 +87,7 @@ class Request(NamedTuple):
         totals, progress = _for_some(self.totals, len(uids), 4), _for_some(self.progress, len(uids), 5)
         times = _column(self.times, np.int64, END)
 
-        frames, separator = pybase64.b64decode(self.frames), pybase64.b64decode(self.separator)
+        frames, separator = self.frames, bytes.fromhex(self.header.separator)
         lengths = np.fromiter(map(len, frames.split(separator) if len(times) else ()), np.int64)
         ends = np.cumsum(lengths + len(separator)) - len(separator)
         if not (
@@ -76,7 +98,8 @@ class Request(NamedTuple):
         ):
             raise ValueError("its columns do not fit together")
         return Batch(
-            clock=self.clock,
+            clock=self.header.clock,
+            packet_budget=self.header.packet_budget,
             uids=uids,
             hosts=hosts,
             vlans=vlans,
