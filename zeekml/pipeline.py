@@ -16,7 +16,8 @@ from zeekml.incidents.ledger import Ledger
 from zeekml.incidents.news import Evidence, News
 from zeekml.output.outcome import Tally
 from zeekml.output.rows import Verdicts
-from zeekml.sensors.batch import CARRIER, END, FIRST, OWN_ORIGINATOR, SESSION, Batch
+from zeekml.sensors.batch import CARRIER, END, FIRST, OWN_ORIGINATOR, SESSION, SESSION_BYTES, Batch
+from zeekml.sensors.capture.times import NEW_TIMELINE_STEP
 from zeekml.settings import Settings
 
 AnyDetector = TypeVar("AnyDetector", bound=Detector)
@@ -47,10 +48,14 @@ class Pipeline:
         self._observe = observe
         self._context = Context(settings, self.tally, self._take, Verdicts())
         self._evidence: list[Evidence] = []
-        self._ledger = Ledger()
         self.kinds = all_detectors()
-        self.detectors = {name: kind(self._context) for name, kind in self.kinds.items()}
         self.incidents = Incidents(self.kinds)
+        self._begin_timeline()
+
+    def _begin_timeline(self) -> None:
+        self._has_ended, self._latest = False, 0
+        self._ledger = Ledger()
+        self.detectors = {name: kind(self._context) for name, kind in self.kinds.items()}
 
     def detector(self, kind: type[AnyDetector]) -> AnyDetector:
         found = self.detectors[kind.name]
@@ -64,6 +69,11 @@ class Pipeline:
 
     def detect(self, batch: Batch) -> Step:
         """The half that every worker does, for its share of the hosts."""
+        # A sensor whose clock steps back far ends its timeline, and starts another.
+        if self._has_ended and batch.reported.min(initial=END) < self._latest - NEW_TIMELINE_STEP:
+            self._begin_timeline()
+        self._has_ended = batch.clock == END or (self._has_ended and not len(batch))
+        self._latest = int(batch.reported.max(initial=self._latest))
         features = extract(batch)
         self._context.verdicts, self._evidence = Verdicts(), []
         for detector in self.detectors.values():
@@ -88,8 +98,13 @@ class Pipeline:
     def _count(self, features: Features) -> None:
         batch, tally = features.batch, self.tally
         is_new = batch.has(FIRST | OWN_ORIGINATOR)
-        had_payload = features.own.flow[:, COLUMN["Pkt Len Max"]] > 0
+        flow, one_sided, captured = features.own.flow, features.packets.one_sided, features.own.length
+        longest = np.maximum(flow[:, COLUMN["Fwd Pkt Len Max"]], flow[:, COLUMN["Bwd Pkt Len Max"]] * ~one_sided)
+        expected = np.minimum(longest, SESSION_BYTES) * batch.has(SESSION)
         tally.seen += int(np.count_nonzero(is_new))
         tally.unreadable += int(np.count_nonzero(is_new & ~features.is_readable & ~batch.has(CARRIER)))
-        tally.payload_cut += int(np.count_nonzero(batch.has(SESSION) & had_payload & (features.own.length == 0)))
+        tally.payload_cut += int(np.count_nonzero((expected > 0) & (captured == 0)))
+        tally.cut_short += int(np.count_nonzero((captured > 0) & (captured < expected)))
+        tally.one_sided += int(np.count_nonzero(is_new & one_sided))
+        tally.two_sided += int(np.count_nonzero(is_new & ~one_sided & (flow[:, COLUMN["Tot Bwd Pkts"]] > 0)))
         tally.last = int(batch.starts.max(initial=tally.last))

@@ -9,11 +9,13 @@ from zeekml.detectors.signals import EMPTY, RESET, SERVED, SILENT, Contact, port
 from zeekml.features.flow import COLUMN
 from zeekml.features.sessions import PRIVILEGED
 from zeekml.features.windows import SOURCE, TARGET, Window
-from zeekml.sensors.batch import UDP
+from zeekml.sensors.batch import SECOND, TCP, UDP
 
 DOMINANT = 0.8
 """A host with this share of the abnormal flows is their one source, or their one target."""
 FEW_PORTS = 4
+ORDINARY_RATE = {SOURCE: 100, TARGET: 500}
+"""Flows a second that a client may start, and that a server may get."""
 _FEWEST_FLOWS = 16
 
 
@@ -86,6 +88,19 @@ class AbnormalFlows:
         """Those of nearly all flows, or none if it takes more than a few."""
         main = dict(self.ports.most_common(FEW_PORTS))
         return tuple(sorted(main)) if sum(main.values()) >= 0.9 * len(self.rows) else ()
+
+    def may_only_lack_answers(self, window: Window) -> bool:
+        """Whether they could be ordinary flows, whose answers take a way that the sensor does not see.
+
+        A handshake shows from one side whether it was answered. A datagram does not, nor a packet from the middle of
+        a connection. So where no datagram is seen to be answered, only their rate speaks against such flows.
+        """
+        everything, flow = window.rows["flow"], self.rows["flow"]
+        if everything[everything[:, COLUMN["Protocol"]] != TCP, COLUMN["Tot Bwd Pkts"]].any():
+            return False
+        is_unproven = (outcomes(flow) == SILENT) & (flow[:, COLUMN["SYN Flag Cnt"]] == 0)
+        is_slow = len(flow) * SECOND < ORDINARY_RATE[window.side] * int(np.ptp(self.rows["start"]))
+        return is_slow and bool(is_unproven.mean() > 0.5)
 
     def are_reactions(self, to_flood: bool) -> bool:
         """Whether their senders only answered. In a flood, datagrams from a service's port are answers too."""

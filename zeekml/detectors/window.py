@@ -82,6 +82,10 @@ class WindowDetector(Detector):
         are_reactions = flows.are_reactions(label == FLOOD)
         if are_reactions and not self._is_reflected_flood(window, label):
             return row
+        # Many ports or many targets speak against a scanner, whether or not they answer.
+        is_about_volume = label == FLOOD or (window.side == TARGET and flows.few_ports())
+        if is_about_volume and flows.may_only_lack_answers(window):
+            return row
 
         # Windows overlap, and what an earlier one showed may have been another attack.
         name = f"{window.side} {window.host}"

@@ -16,16 +16,6 @@ from zeekml.sensors.headers import ACK, SYN, begins_request
 _HANDSHAKE_FLAGS = np.array([SYN, SYN | ACK, ACK])
 _HANDSHAKE = len(_HANDSHAKE_FLAGS)
 _USUAL_ROUND_TRIP = 20_000
-_PER_PACKET = (
-    "time",
-    "flags",
-    "sequence",
-    "window",
-    "header_length",
-    "payload_length",
-    "payload_start",
-    "payload_captured",
-)
 
 
 @dataclass(frozen=True)
@@ -53,10 +43,11 @@ def cut_exchanges(batch: Batch, packets: Packets) -> Exchanges | None:
 
     is_tcp = batch.protocols[report_of_exchange] == TCP
     own = replace(
-        _take(packets, rows),
+        packets.take(rows),
         connections=len(is_tcp),
         swapped=np.zeros(len(is_tcp), bool),
         opened=is_tcp,
+        one_sided=packets.one_sided[report_of_exchange],
         connection=exchange,
     )
     return Exchanges(_with_handshakes(own), report_of_exchange)
@@ -78,10 +69,6 @@ def _begins_exchange(batch: Batch, packets: Packets, rows: np.ndarray) -> np.nda
     return from_originator & (is_request | is_query | is_icmp | is_first_said)
 
 
-def _take(packets: Packets, rows: np.ndarray) -> Packets:
-    return replace(packets, **{name: getattr(packets, name)[rows] for name in ("connection", "backward", *_PER_PACKET)})
-
-
 def _with_handshakes(packets: Packets) -> Packets:
     """Put a handshake before each TCP exchange, as slow as its answer was."""
     first = run_starts(packets.connection)
@@ -94,7 +81,7 @@ def _with_handshakes(packets: Packets) -> Packets:
     # The handshake starts as three more copies of the request.
     copies = np.ones(len(packets.connection), np.int64)
     copies[first[packets.opened]] += _HANDSHAKE
-    longer = _take(packets, np.repeat(np.arange(len(copies)), copies))
+    longer = packets.take(np.repeat(np.arange(len(copies)), copies))
     syn = run_starts(longer.connection)[packets.opened]
     handshake = syn[:, None] + np.arange(_HANDSHAKE)
     longer.flags[handshake] = _HANDSHAKE_FLAGS

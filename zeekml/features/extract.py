@@ -7,6 +7,7 @@ import numpy as np
 
 from zeekml.features.exchanges import cut_exchanges
 from zeekml.features.flow import COLUMN
+from zeekml.features.one_sided import are_one_sided, with_answers
 from zeekml.features.packets import Packets, decode, run_starts
 from zeekml.features.protocols.service import Service, identify
 from zeekml.features.sessions import Sessions
@@ -65,6 +66,7 @@ class Features:
     def totals(self) -> np.ndarray:
         """As ``Batch.totals``, filled in from the packets where the sensor left that to us."""
         shown = self.own.flow[:, _TOTALS].astype(np.int64)
+        shown[self.packets.one_sided, 1::2] = 0
         shown = np.where(self.packets.swapped[:, None], shown[:, _OTHER_WAY_ROUND], shown)
         return np.where(self.batch.totals.any(axis=1, keepdims=True), self.batch.totals, shown)
 
@@ -118,6 +120,9 @@ class Features:
 
 def extract(batch: Batch) -> Features:
     packets = decode(batch)
+    one_sided = are_one_sided(packets) & ~batch.has(LATER)
+    if one_sided.any():
+        packets = with_answers(packets, one_sided)
     ports = np.where(packets.swapped[:, None], batch.ports[:, ::-1], batch.ports)
     own = Sessions.of(packets, np.arange(len(batch)), batch.protocols, ports)
     sessions = own.take(np.flatnonzero(batch.has(SESSION) & (own.length > 0)))

@@ -1,18 +1,23 @@
 """Decodes a batch's frames, whatever link layer or tunnel precedes their IP header."""
 
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from zeekml.sensors import headers
 from zeekml.sensors.batch import LATER, Batch
+from zeekml.sensors.copies import are_copies, fingerprints
 from zeekml.sensors.headers import ACK, SYN, Bytes
 
 MAX_PREFIX = 512
 """The IP header starts within this many bytes of a frame."""
 _ONE_HOST = -1
 """The sender of a packet between a host and itself, which only the ports can tell."""
+_PER_PACKET = (
+    "connection", "backward", "time", "flags", "sequence", "acknowledged", "window", "header_length",
+    "payload_length", "payload_start", "payload_captured",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Packets:
     """Per connection: forward is from the responder."""
     opened: np.ndarray
     """Per connection: a plain SYN was seen."""
+    one_sided: np.ndarray
+    """Per connection: its backward packets were not seen, but inferred."""
 
     buffer: Bytes
     connection: np.ndarray
@@ -35,11 +42,15 @@ class Packets:
     time: np.ndarray
     flags: np.ndarray
     sequence: np.ndarray
+    acknowledged: np.ndarray
     window: np.ndarray
     header_length: np.ndarray
     payload_length: np.ndarray
     payload_start: np.ndarray
     payload_captured: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Packets":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_PACKET})
 
     def first_word(self) -> np.ndarray:
         """The first four bytes of each packet's payload, or zero."""
@@ -54,6 +65,11 @@ def decode(batch: Batch) -> Packets:
     l4 = headers.transport(buffer, ip, batch.frame_ends)
 
     rows = np.flatnonzero(l4.valid & ~ip.fragment)
+    if batch.packet_budget:
+        prints = fingerprints(buffer, start, ip, batch.frame_ends) + connection.astype(np.uint64)
+        rows = rows[~are_copies(prints[rows], batch.times[rows])]
+        position = np.arange(len(rows)) - start_of_own_run(connection[rows])
+        rows = rows[(position < batch.packet_budget) | batch.has(LATER)[connection[rows]]]
     connection, sender, flags = connection[rows], sender[rows], l4.flags[rows]
     from_other_port = l4.source_port[rows] != batch.ports[connection, 0]
     from_responder = np.where(sender == _ONE_HOST, from_other_port, sender).astype(bool)
@@ -74,12 +90,14 @@ def decode(batch: Batch) -> Packets:
         connections=len(batch),
         swapped=swapped,
         opened=opened,
+        one_sided=np.zeros(len(batch), bool),
         buffer=buffer,
         connection=connection,
         backward=from_responder != swapped[connection],
         time=batch.times[rows],
         flags=flags,
         sequence=l4.sequence[rows],
+        acknowledged=l4.acknowledged[rows],
         window=l4.window[rows],
         header_length=l4.header_length[rows],
         payload_length=payload_length,

@@ -71,6 +71,8 @@ class Incidents:
         self._out = out
         if self._clock and clock - self._clock > GAP:
             self._resume = clock + 2 * WAIT
+        elif clock < self._clock:
+            self._resume = 0
         self._clock = clock
         if clock < self._resume and clock != END:
             return

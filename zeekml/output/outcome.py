@@ -18,6 +18,11 @@ class Tally:
     flagged_windows: int = 0
     payload_cut: int = 0
     """Connections that carried payload of which none was captured."""
+    cut_short: int = 0
+    """Connections of whose first payload only a part was captured."""
+    one_sided: int = 0
+    two_sided: int = 0
+    """Connections that were answered: out of the sensor's sight, and within it."""
     last: int = 0
     """When the latest connection began."""
 

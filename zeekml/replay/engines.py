@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
+from zeekml.output import coverage
 from zeekml.output.logs import Logs
 from zeekml.output.outcome import Outcome, Tally
 from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow, StatsRow, Time
@@ -67,7 +68,7 @@ def replay(
             if logs:
                 logs.append([_stats(pipeline.tally)])
                 logs.close()
-    warnings = capture.warnings + _coverage_warnings(pipeline.tally)
+    warnings = capture.warnings + coverage.of_capture(pipeline.tally)
     return Outcome(
         pipeline.tally, incidents, notices, settings.allowlist.hits - hits_before, warnings, not capture.damaged
     )
@@ -83,16 +84,3 @@ def _stats(tally: Tally) -> StatsRow:
         waiting=0,
         unreadable=tally.unreadable,
     )
-
-
-def _coverage_warnings(tally: Tally) -> list[str]:
-    warnings = []
-    if not tally.seen:
-        warnings.append("the capture holds no IP connections")
-    if tally.payload_cut and not tally.scored:
-        warnings.append("the capture holds headers only, so no payload was scored")
-    elif tally.payload_cut:
-        warnings.append(f"no payload was scored for {tally.payload_cut:,} connections, which have headers only")
-    if tally.unreadable:
-        warnings.append(f"{tally.unreadable:,} connections have no packet with readable headers")
-    return warnings

@@ -65,6 +65,7 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
                     server = Server(attach(endpoint, folder, "scan", lambda: zeek.poll() is None), pipeline)
                     # The keys have done their work, and so cannot be left behind even if we are killed.
                     shutil.rmtree(folder)
+                    server.tells_of_blind_spots = False
                     server.serve()
                 zeek.wait()
             finally:

@@ -13,6 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from zeekml import __version__
 from zeekml.detectors.session import SessionDetector
 from zeekml.errors import MessageError, version_mismatch
+from zeekml.output import coverage
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.zeek import wire
 from zeekml.sensors.zeek.link import Link
@@ -25,6 +26,8 @@ SPOOL_INTERVAL = 0.1
 MAX_REMEMBERED_BYTES = 32 << 20
 MAX_REMEMBERED_REPLIES = 4096
 """A batch that comes again gets the same reply, and is not counted twice."""
+ENOUGH_TO_JUDGE_SENSOR = 1000
+"""Connections."""
 MAX_MESSAGES = 50
 MAX_MESSAGE_LENGTH = 8000
 """For Zeek's reporter, per status."""
@@ -50,12 +53,14 @@ class Server:
         self.failures: list[str] = []
         """Why the first few batches that could not be scored failed."""
         self.welcome: wire.Welcome | None = None
+        self.tells_of_blind_spots = True
         self._link = link
         self._scorer = Scorer(pipeline, link.name)
         self._spool = Spool("")
         self._reporter = _ForReporter()
         self._replies: OrderedDict[tuple[str, int], str] = OrderedDict()
         self._remembered = 0
+        self._blind_spots_told: set[str] = set()
         self._status_due = self._spool_due = 0.0
         self._statuses = self._latest_take_over = 0
 
@@ -106,6 +111,8 @@ class Server:
         if header.worker != self._link.name or (header.spooled and not self._spool.holds(header.spooled)):
             return
         reply = self._reply_to(header, content)
+        if self.tells_of_blind_spots:
+            self._tell_of_blind_spots()
         if self._reporter.messages:
             self._send_status()
         self._link.send(header.sensor, "reply", reply)
@@ -116,6 +123,16 @@ class Server:
             header = msgspec.json.decode(text, type=Header)
             self._spool.leave_reply(header.spooled, self._reply_to(header, []))
             self._spool_due = time.monotonic() + SPOOL_INTERVAL / 5
+
+    def _tell_of_blind_spots(self) -> None:
+        """Each kind is told once, and only on enough traffic to judge the sensor by."""
+        tally = self._scorer.pipeline.tally
+        if tally.seen < ENOUGH_TO_JUDGE_SENSOR and not self._scorer.pipeline.finished:
+            return
+        for kind, warning in coverage.blind_spots(tally).items():
+            if kind not in self._blind_spots_told:
+                self._blind_spots_told.add(kind)
+                logger.warning("%s", warning)
 
     def _send_status(self) -> None:
         """Until the welcome has come, Zeek heeds nothing that a status says."""

@@ -104,7 +104,7 @@ class Connection:
         answered_first = self.seen == 2 >> (marks >> 8 & 1) and self.totals[0] + self.totals[1] == 1
         return sequence != self.first_sequence and not (answered_first and not marks & ACK)
 
-    def note(self, side: int, marks: int, time: int, sequence: int, acknowledged: int) -> None:
+    def note(self, side: int, marks: int, now: int, sequence: int, acknowledged: int) -> None:
         """Follow the state, for a side's first packet and for every SYN, FIN and RST."""
         bit, other = 1 << side, 2 >> side
         if self.next_sequence and not self.seen & bit:
@@ -124,4 +124,4 @@ class Connection:
         if marks & (FIN | RST) and not self.closed & bit:
             self.closed |= bit | _RESET * bool(marks & RST)
             if marks & RST or self.closed == _BOTH or self.seen != _BOTH:
-                self.deadline = time + _LINGER
+                self.deadline = now + _LINGER

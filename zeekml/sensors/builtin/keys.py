@@ -1,7 +1,7 @@
 """Tells which connection a datagram belongs to, and which way it goes, by Zeek's rules."""
 
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -65,6 +65,9 @@ class Keyed:
     acknowledged: np.ndarray
     payload_start: np.ndarray
     payload_length: np.ndarray
+
+    def part(self, begin: int, end: int | None) -> "Keyed":
+        return Keyed(*(getattr(self, column.name)[begin:end] for column in fields(self)))
 
 
 def keyed(chunk: Datagrams) -> Keyed:

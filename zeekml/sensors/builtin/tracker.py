@@ -7,10 +7,11 @@ import numpy as np
 
 from zeekml.sensors.batch import END, MINUTE, SESSION_BYTES, Batch
 from zeekml.sensors.builtin.connection import DNS_CHECK, DNS_QUIET, Connection
-from zeekml.sensors.builtin.keys import KEY, REQUEST, UNREADABLE, keyed
+from zeekml.sensors.builtin.keys import KEY, REQUEST, UNREADABLE, Keyed, keyed
 from zeekml.sensors.builtin.reports import Reports
 from zeekml.sensors.capture.datagrams import Datagrams, datagrams
 from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.times import new_timelines
 from zeekml.sensors.headers import FIN, RST, SYN
 
 BATCH_SIZE = 2048
@@ -28,13 +29,16 @@ def batches(capture: Capture, log_all: bool = False, timeless: bool = False) -> 
     reports = Reports(log_all)
     tracker = _Tracker(reports, timeless)
     for chunk in datagrams(capture):
-        tracker.track(chunk)
+        packets = keyed(chunk)
+        begin = 0
+        for end in tracker.new_timelines(chunk, packets):
+            tracker.track(chunk, packets.part(begin, end))
+            yield from tracker.finish()
+            begin = end
+        tracker.track(chunk, packets.part(begin, None))
         while len(reports.ready) >= BATCH_SIZE:
             yield reports.take(BATCH_SIZE)
-    tracker.finish()
-    while len(reports.ready) > BATCH_SIZE:
-        yield reports.take(BATCH_SIZE)
-    yield reports.take(BATCH_SIZE, END)
+    yield from tracker.finish()
 
 
 class _Tracker:
@@ -48,9 +52,12 @@ class _Tracker:
         self._purge_due = 0
         self._purge_size = _FEWEST_TO_PURGE_EARLY
 
-    def track(self, chunk: Datagrams) -> None:
+    def new_timelines(self, chunk: Datagrams, packets: Keyed) -> list[int]:
+        times = chunk.frames.time[chunk.frame[packets.rows]]
+        return [] if self._timeless else new_timelines(times, self._now)
+
+    def track(self, chunk: Datagrams, packets: Keyed) -> None:
         """The one loop over packets; all that can be done on columns has been."""
-        packets = keyed(chunk)
         if not len(packets.rows):
             return
         frame, start = chunk.frame[packets.rows], chunk.start[packets.rows]
@@ -80,7 +87,7 @@ class _Tracker:
             c.last = time
             side = marks >> 8 & 1
             if marks & _CONTROL or c.seen != 3:
-                c.note(side, marks, time, sequence, acknowledged)
+                c.note(side, marks, now, sequence, acknowledged)
             c.totals[side] += 1
             if length:
                 c.count_payload(side, marks, sequence, length)
@@ -97,9 +104,16 @@ class _Tracker:
                 reports.look(c, now, time, data[a:b])
         self._now = int(clock[-1])
 
-    def finish(self) -> None:
+    def finish(self) -> Iterator[Batch]:
+        """The last batches of a timeline."""
         self._purge(END, self._now)
-        self._reports.run_timers(END)
+        self._dns_checks.clear()
+        self._now = self._purge_due = 0
+        reports = self._reports
+        reports.run_timers(END)
+        while len(reports.ready) > BATCH_SIZE:
+            yield reports.take(BATCH_SIZE)
+        yield reports.take(BATCH_SIZE, END)
 
     def _begin(self, key: bytes, time: int, now: int, marks: int, sequence: int) -> Connection:
         if key in self._open:

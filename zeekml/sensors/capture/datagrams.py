@@ -10,9 +10,12 @@ from zeekml.sensors import headers
 from zeekml.sensors.capture import links, tunnels, unread
 from zeekml.sensors.capture.files import Capture, Frames
 from zeekml.sensors.capture.fragments import Reassembler
+from zeekml.sensors.capture.times import Times
+from zeekml.sensors.copies import Copies, fingerprints
 from zeekml.sensors.headers import Bytes
 
 MAX_TUNNEL_DEPTH = 3
+_COPIES_WORTH_TELLING = 0.05
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Datagrams:
     frames: Frames
     fragmented: np.ndarray
     """Per frame: it holds a fragment."""
+    copied: np.ndarray
+    """Per frame: it holds a copy of an earlier datagram, which is left out here."""
     buffer: Bytes
     """The frames' buffer, followed by the reassembled datagrams."""
     frame: np.ndarray
@@ -34,20 +39,22 @@ class Datagrams:
 
 def datagrams(capture: Capture) -> Iterator[Datagrams]:
     """Read the whole capture. Its warnings then count the packets that could not be read, by cause."""
-    reassembler, skipped = Reassembler(), unread.Unread()
+    reassembler, skipped, copies, times = Reassembler(), unread.Unread(), Copies(), Times()
     count = 0
-    for frames in capture:
+    for frames in times.mended(capture):
         count += len(frames.time)
-        yield _unwrap(frames, reassembler, skipped)
+        yield _unwrap(frames, reassembler, skipped, copies)
     skipped.counts[unread.UNFINISHED] = reassembler.unused
     if count and skipped.of_unknown_links() == count:
         raise CaptureError(f"{capture.path}: {'; '.join(skipped.warnings())}")
-    capture.warnings += skipped.warnings()
+    capture.warnings += skipped.warnings() + times.warnings()
+    if copies.count > _COPIES_WORTH_TELLING * count:
+        capture.warnings.append(f"{copies.count:,} of {count:,} packets are copies of others, and count only once")
 
 
-def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread) -> Datagrams:
+def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread, copies: Copies) -> Datagrams:
     buffer = frames.buffer
-    fragmented = np.zeros(len(frames.time), bool)
+    fragmented, copied = np.zeros((2, len(frames.time)), bool)
     start = links.behind_link(buffer, frames.link_type, frames.start)
     # The EtherType of such a frame was read from whatever follows it.
     lacks_type = (frames.link_type == links.ETHERNET) & (frames.captured_end < frames.start + 14)
@@ -68,19 +75,23 @@ def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread) ->
         readable = ip.valid & (ip.end <= wire_end)
         if not readable.all():
             skipped.add(_why_unreadable(ip, start, captured_end, wire_end)[~readable])
-        pieces = np.flatnonzero(readable & ip.fragment)
+        is_copy = np.zeros_like(readable)
+        prints = fingerprints(buffer, start, ip, captured_end)
+        is_copy[readable] = copies.among(prints[readable], frames.time[frame[readable]])
+        copied[frame[is_copy]] = True
+        pieces = np.flatnonzero(readable & ip.fragment & ~is_copy)
         if len(pieces):
             fragmented[frame[pieces]] = True
             buffer = _reassemble(buffer, frames.time, layer, pieces, ip, reassembler)
             ip = headers.network(buffer, start, captured_end, wire_end)
-        whole = ip.valid & ~ip.fragment & (ip.end <= wire_end)
+        whole = ip.valid & ~ip.fragment & (ip.end <= wire_end) & ~is_copy
         inner, carrier[:] = tunnels.inside(buffer, ip, whole)
         layers.append(layer[:, whole])
         layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
     table = np.concatenate(layers, axis=1)
     if len(layers) > 2:
         table = table[:, np.argsort(table[0], kind="stable")]
-    return Datagrams(frames, fragmented, buffer, *table)
+    return Datagrams(frames, fragmented, copied, buffer, *table)
 
 
 def _why_unreadable(

@@ -1,7 +1,7 @@
 """Rewrites any capture as the one form that Zeek reads without trouble.
 
 That is uncompressed pcap of Ethernet frames, with fragments reassembled, unusual link layers and tunnels taken off,
-and no cut record at the end.
+stray times mended, no copies, and no cut record at the end.
 """
 
 import struct
@@ -75,7 +75,7 @@ def _records(chunk: Datagrams) -> bytes:
     heads["ether_type"] = np.where(chunk.buffer.u8(start) >> 4 == 6, links.IPV6, links.IPV4)
 
     kept = np.union1d(np.flatnonzero(as_is), replaced)
-    kept = kept[frames.time[kept] <= _LAST_TIME]
+    kept = kept[(frames.time[kept] <= _LAST_TIME) & ~chunk.copied[kept]]
     head_at = len(chunk.buffer.data) + kept * _RECORD.itemsize
     starts = np.stack([head_at, start[kept]], axis=1).ravel()
     ends = np.stack([head_at + 16 + added[kept], (start + captured - added)[kept]], axis=1).ravel()

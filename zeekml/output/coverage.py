@@ -1,0 +1,38 @@
+"""Says what the sensor could not see, and so what verdicts may lack."""
+
+from zeekml.output.outcome import Tally
+
+NOTABLE = 0.1
+"""Any capture has a few connections with a packet missing. From this share on, it is the sensor's view."""
+
+
+def of_capture(tally: Tally) -> list[str]:
+    """Warnings about a whole capture."""
+    warnings = []
+    if not tally.seen:
+        warnings.append("the capture holds no IP connections")
+    if tally.payload_cut and not tally.scored:
+        warnings.append("the capture holds headers only, so no payload was scored")
+    elif tally.payload_cut:
+        warnings.append(f"no payload was scored for {tally.payload_cut:,} connections, which have headers only")
+    if tally.unreadable:
+        warnings.append(f"{tally.unreadable:,} connections have no packet with readable headers")
+    return warnings + list(blind_spots(tally).values())
+
+
+def blind_spots(tally: Tally) -> dict[str, str]:
+    """Warnings by their kind, for a live sensor too."""
+    found = {}
+    answered, with_payload = tally.one_sided + tally.two_sided, tally.scored + tally.payload_cut
+    if tally.one_sided > NOTABLE * answered:
+        found["one-sided"] = (
+            f"the traffic is one-sided: {tally.one_sided:,} of {answered:,} answered connections show one direction "
+            "only, and were judged without the bytes of the answer"
+        )
+    cut_short = tally.cut_short + tally.payload_cut
+    if cut_short > NOTABLE * with_payload:
+        found["cut short"] = (
+            f"packets are cut short in {cut_short:,} of {with_payload:,} connections with payload, so attacks can be "
+            "missed; capture whole packets"
+        )
+    return found
