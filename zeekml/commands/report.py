@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         default=[],
-        help="a capture or folder that the logs came from; the report then holds images and payload",
+        help="a capture or folder that the logs came from; the report then holds payload, for its owner only",
     )
     options.add_models(parser)
     parser.epilog = "example: zeekml report out --capture examples/office.pcap --out report.html"
@@ -43,6 +43,11 @@ def run(arguments: argparse.Namespace) -> int:
             logger.warning(f"{missing:,} incidents have no picture: not in the capture, or over the limit")
     title = ", ".join(path.resolve().name for path in arguments.logs[:3]).encode(errors="replace").decode()
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    arguments.out.write_text(page(gathered, title), "utf-8", newline="")
+    text = page(gathered, title)
+    if arguments.capture:
+        # A new file, as someone may already have the old one open.
+        arguments.out.unlink(missing_ok=True)
+        arguments.out.touch(0o600, exist_ok=False)
+    arguments.out.write_text(text, "utf-8", newline="")
     print(f"wrote {arguments.out}: {len(gathered.notices):,} notices, {len(gathered.hosts):,} hosts")
     return 0
