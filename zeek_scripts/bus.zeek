@@ -84,6 +84,21 @@ event Broker::peer_added(endpoint: Broker::EndpointInfo, msg: string)
 	stranger_joined();
 	}
 
+function unless_from_bus(id: string, wanted: double): double
+	{
+	return bus_is_open && is_remote_event() ? lookup_ID(id) as double : wanted;
+	}
+
+# Zeek takes new values for its options from anyone, and a threshold above 1 flags nothing.
+event zeek_init()
+	{
+	if ( ! is_hub )
+		return;
+
+	Option::set_change_handler("ZeekML::session_threshold", unless_from_bus);
+	Option::set_change_handler("ZeekML::window_threshold", unless_from_bus);
+	}
+
 type Line: record {
 	text: string;
 };
@@ -108,8 +123,9 @@ function load_secret(folder: string)
 		return;
 
 	local steps = vector(fmt("cd -P -- %s", safe_shell_quote(folder)),
-	    "test -O key.pem", "mkdir -p -m 700 spool", "cd -P spool",
-	    "test -O .", "chmod 700 .", "pwd", "cat ../key.pem");
+	    "test -O key.pem", "test -z \"$(find -L key.pem -perm -004)\"",
+	    "mkdir -p -m 700 spool", "cd -P spool", "test -O .", "chmod 700 .",
+	    "pwd", "cat ../key.pem");
 
 	secret_stream = unique_id("zeekml-secret-");
 	loading_from = folder;

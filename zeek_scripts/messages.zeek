@@ -34,8 +34,6 @@ type Header: record {
 	session_threshold: double;
 	window_threshold: double;
 	packet_budget: count;
-	## In hex. It stands between the frames.
-	separator: string;
 
 	## The rest is set when the batch is sent.
 	worker: string &default="";
@@ -141,6 +139,8 @@ type Roster: record {
 	credentials: string;
 	## Set only where the bus is closed.
 	secret: string;
+	session_threshold: double &default=session_threshold;
+	window_threshold: double &default=window_threshold;
 };
 
 # Hub to sensors: the workers that can take batches.

@@ -35,6 +35,10 @@ function raise(text: string)
 	n$identifier = n?$src ? cat(n$src) : n?$dst ? cat(n$dst) : "";
 	n$zeekml_without_dst = ! n?$dst;
 
+	# Anyone on the bus can have Zeek suppress a notice whose identifier they know.
+	if ( bus_is_open )
+		n$identifier = sign("notice", n$identifier);
+
 @ifdef ( CommunityID::Notice::enabled )
 	if ( CommunityID::Notice::enabled && n?$id )
 		n$community_id = community_id_v1(n$id, CommunityID::seed,

@@ -56,12 +56,17 @@ global lanes: table[string] of Lane = {[""] = lead_lane};
 global relayed: vector of string;
 const max_relayed = 16;
 
-# Random and never shown outside the batches, so that no frame holds it.
-const frame_separator = sha256_hash(own_topic, current_time())[:12];
+# In hex. Whoever knew it could put it into a packet and spoil a batch, so it is random and travels
+# with the payload, not in the header.
+const frame_separator = sha256_hash(unique_id(""), current_time())[:12];
 
 global worker_names: vector of string;
 global sensor_count = Cluster::is_enabled() ? Cluster::get_node_count(
     Cluster::WORKER) : 1;
+
+# On an open bus anyone can set a sensor's options, so the hub's apply.
+global hubs_session_threshold = session_threshold;
+global hubs_window_threshold = window_threshold;
 
 global hub_run = "";
 global clock = 0;
@@ -125,13 +130,18 @@ function seal(lane: Lane)
 	    $clock=clock, $sensors=sensor_count, $workers=worker_names,
 	    $local_nets=named_nets, $log_all=log_all,
 	    $session_threshold=session_threshold,
-	    $window_threshold=window_threshold, $packet_budget=packet_budget,
-	    $separator=frame_separator);
+	    $window_threshold=window_threshold, $packet_budget=packet_budget);
 
-	# The dot keeps the first line from being empty, as an empty line ends the columns in the spool.
-	local lines = vector(". " + join_string_vec(lane$uids, " "), cat(lane$ids),
-	    cat(lane$moments), cat(lane$numbers), cat(lane$totals), cat(
-	    lane$progress), cat(lane$times));
+	if ( bus_is_open && ! is_hub )
+		{
+		header$session_threshold = hubs_session_threshold;
+		header$window_threshold = hubs_window_threshold;
+		}
+
+	# No line is empty, as an empty line ends the columns in the spool.
+	local lines = vector(frame_separator + " " + join_string_vec(lane$uids, " "),
+	    cat(lane$ids), cat(lane$moments), cat(lane$numbers), cat(
+	    lane$totals), cat(lane$progress), cat(lane$times));
 
 	if ( lane$worker == lead_lane$worker )
 		{

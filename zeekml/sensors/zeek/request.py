@@ -37,7 +37,6 @@ class Header(msgspec.Struct):
     session_threshold: float
     window_threshold: float
     packet_budget: Count
-    separator: str
     worker: str
     leads: bool
     spooled: str
@@ -50,6 +49,8 @@ class Header(msgspec.Struct):
 class Request(NamedTuple):
     header: Header
     frames: bytes
+    separator: str
+    """In hex. It stands between the frames."""
     uids: str
     ids: str
     moments: str
@@ -66,10 +67,11 @@ class Request(NamedTuple):
     @classmethod
     def of(cls, header: Header, columns: str, frames: bytes) -> "Request":
         try:
-            uids, ids, moments, numbers, totals, progress, times, *relayed = columns.removeprefix(".").split("\n")
+            first, ids, moments, numbers, totals, progress, times, *relayed = columns.split("\n")
         except ValueError as error:
             raise MessageError("a batch lacks some of its columns") from error
-        return cls(header, frames, uids, ids, moments, numbers, totals, progress, times, relayed)
+        separator, _, uids = first.partition(" ")
+        return cls(header, frames, separator, uids, ids, moments, numbers, totals, progress, times, relayed)
 
     def batch(self) -> Batch:
         try:
@@ -87,7 +89,7 @@ class Request(NamedTuple):
         totals, progress = _for_some(self.totals, len(uids), 4), _for_some(self.progress, len(uids), 5)
         times = _column(self.times, np.int64, END)
 
-        frames, separator = self.frames, bytes.fromhex(self.header.separator)
+        frames, separator = self.frames, bytes.fromhex(self.separator)
         lengths = np.fromiter(map(len, frames.split(separator) if len(times) else ()), np.int64)
         ends = np.cumsum(lengths + len(separator)) - len(separator)
         if not (
