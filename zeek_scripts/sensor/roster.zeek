@@ -97,6 +97,8 @@ function take_roster(r: Roster)
 
 	hub_run = r$run;
 	roster_serial = r$serial;
+	hubs_session_threshold = r$session_threshold;
+	hubs_window_threshold = r$window_threshold;
 	seat_workers(r$seats, r$lead);
 	}
 
