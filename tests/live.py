@@ -1,10 +1,13 @@
 """A real Zeek that sniffs loopback, and a little traffic of our own for it."""
 
+import os
+import signal
 import socket
 import subprocess
 import threading
 import urllib.request
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +36,7 @@ class Lab(ExitStack):
         self.folder, self.sent = folder, 0
         self.server = self.enter_context(socket.create_server(("127.0.0.1", 0), backlog=512))
         self.port, self.hub_port, self.metrics_port = self.server.getsockname()[1], free_port(), free_port()
-        self.credentials = folder / "credentials"
+        self.credentials, self.state = folder / "credentials", folder / "state"
         threading.Thread(target=self._echo, daemon=True).start()
 
     def _echo(self):
@@ -53,11 +56,12 @@ class Lab(ExitStack):
                 client.sendall(payload + b" %d" % self.sent)
                 client.recv(2000)
 
-    def start(self, *command, folder=None, **options):
+    def start(self, *command, folder=None, env=None):
         folder = folder or self.folder
         folder.mkdir(exist_ok=True)
         output = self.enter_context((folder / "output.txt").open("a"))
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output, **options)
+        env = (env or dict(os.environ)) | {"XDG_STATE_HOME": str(self.state)}
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output, env=env)
         self.callback(process.wait)
         self.callback(process.kill)
         return process
@@ -108,9 +112,9 @@ class Lab(ExitStack):
     def settled(self, folder=None):
         return wait_for(lambda: (s := self.stats(folder)) and s["exported"] == self.sent and not s["waiting"] and s)
 
-    def metrics(self):
+    def metrics(self, port=None):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.metrics_port}/metrics", timeout=10) as page:
+        with opener.open(f"http://127.0.0.1:{port or self.metrics_port}/metrics", timeout=10) as page:
             lines = [line.rpartition(" ") for line in page.read().decode().splitlines() if line.startswith("zeekml_")]
         return {name: float(value) for name, _, value in lines}
 
@@ -119,6 +123,17 @@ class Lab(ExitStack):
 
     def said(self):
         return (self.folder / "output.txt").read_text()
+
+
+def kill_first_worker(zeek):
+    """It has left Zeek's process tree, so it is found by the name that this Zeek gave it."""
+    killed = 0
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if f"\0--name\0zeekml-{zeek.pid}-1\0".encode() in path.read_bytes():
+                os.kill(int(path.parent.name), signal.SIGKILL)
+                killed += 1
+    assert killed
 
 
 def stop(process):

@@ -1,9 +1,9 @@
 """Damaged input gives a result or our own error, never a crash or a hang. HYPOTHESIS_PROFILE=fuzz runs longer."""
 
-import base64
 from contextlib import suppress
 from dataclasses import replace
 
+import msgspec
 import orjson
 import pytest
 from hypothesis import given
@@ -22,7 +22,7 @@ from zeekml.sensors.capture.links import LINK_TYPES
 from zeekml.sensors.capture.plain import plain_pcap
 from zeekml.sensors.headers import ACK
 from zeekml.sensors.zeek import wire
-from zeekml.sensors.zeek.request import Request
+from zeekml.sensors.zeek.request import Header, Request
 from zeekml.worker.scorer import Scorer
 
 SETTINGS = settings()
@@ -95,51 +95,57 @@ def test_unfinished_fragments_are_capped(monkeypatch):
     assert finished[0] and sum(finished) < 12
 
 
+HEADER = {
+    "sensor": "topic/",
+    "number": 1,
+    "clock": 0,
+    "sensors": 1,
+    "workers": ["w"],
+    "local_nets": "",
+    "log_all": True,
+    "session_threshold": 0.0,
+    "window_threshold": -1.0,
+    "packet_budget": 32,
+    "worker": "w",
+    "leads": True,
+    "spooled": "",
+}
+COLUMNS = {
+    "uids": "736570617261 C1",
+    "ids": "[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
+    "moments": "[0.000001, 4.0]",
+    "numbers": "[15, 1]",
+    "totals": "[]",
+    "progress": "[]",
+    "times": "[1]",
+}
+FRAME = tcp(CLIENT, SERVER, ACK, payload=b"hello")
+
+
 def message(**changes):
-    frame = tcp(CLIENT, SERVER, ACK, payload=b"hello")
-    request = Request(
-        sensor="topic/",
-        number=1,
-        clock=0,
-        sensors=1,
-        workers=["w"],
-        leads=True,
-        relayed=[],
-        local_nets="",
-        log_all=True,
-        session_threshold=0.0,
-        window_threshold=-1.0,
-        uids="C1",
-        ids="[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
-        moments="[0.000001, 4.0]",
-        numbers="[15, 1]",
-        totals="[]",
-        progress="[]",
-        times="[1]",
-        separator="c2VwYXJh",
-        frames=base64.b64encode(frame).decode(),
-    )._replace(**changes)
+    header = {name: changes.get(name, value) for name, value in HEADER.items()}
+    columns = [str(changes.get(name, value)) for name, value in COLUMNS.items()]
+    return wire.encode("topic/", "batch", orjson.dumps(header).decode(), "signature", "\n".join(columns))
 
-    def typed(value):
-        return {"data": list(map(typed, value)) if isinstance(value, list) else value}
 
-    event = [typed("ZeekML::batch"), typed([list(request)])]
-    return orjson.dumps({"type": "data-message", "data": [{}, {}, {"data": event}]})
+def request(content):
+    event = wire.decode(content)
+    return Request.of(msgspec.json.decode(event.text, type=Header), "".join(event.more), FRAME)
 
 
 def test_a_batch_is_decoded():
-    (verdict,) = Pipeline(SETTINGS).process(wire.decode(message()).batch()).connections
+    (verdict,) = Pipeline(SETTINGS).process(request(message()).batch()).connections
     assert verdict[:3] == (1, "C1", ("10.0.0.1", 40000, "10.0.0.2", 80, 6, "")) and verdict.flagged
 
 
 def test_vlans_are_decoded():
     ids = "[[orig_h=10.0.0.1, orig_p=1/tcp, resp_h=10.0.0.2, resp_p=2/tcp, proto=6, ctx=[vlan=%s, inner_vlan=%s]]]"
     tags = ("7", "12"), ("7", "<uninitialized>"), ("<uninitialized>",) * 2
-    assert [wire.decode(message(ids=ids % pair)).batch().vlans for pair in tags] == [["7.12"], ["7"], [""]]
+    assert [request(message(ids=ids % pair)).batch().vlans for pair in tags] == [["7.12"], ["7"], [""]]
 
 
 @given(
-    st.sampled_from(Request._fields),
+    st.sampled_from([*HEADER, *COLUMNS]),
     st.none()
     | st.integers(-1, 2**63)
     | st.text()
@@ -147,27 +153,32 @@ def test_vlans_are_decoded():
     st.just([]) | EDITS,
 )
 def test_damaged_batches(field, value, edits):
-    with suppress(MessageError, ZeekMLError):
-        reply = Scorer(Pipeline(replace(SETTINGS)), "w").answer(wire.decode(edited(message(**{field: value}), edits)))
-        assert orjson.loads(wire.encode("topic/", "reply", reply))["topic"] == "topic/"
+    with suppress(ZeekMLError, msgspec.DecodeError):
+        reply = Scorer(Pipeline(replace(SETTINGS)), "w").answer(request(edited(message(**{field: value}), edits)))
+        assert msgspec.json.decode(wire.as_text(reply), type=wire.Reply) == reply
 
 
 @pytest.mark.parametrize(
     "changes",
     [
-        {"uids": "C1 C2"},
+        {"uids": "736570617261 C1 C2"},
+        {"uids": "C1"},
         {"times": "[1, 2]"},
         {"ids": "[a, b]"},
         {"numbers": "[-1, 2]"},
         {"progress": "[0, 1]"},
-        {"relayed": "text"},
         {"totals": "[5, 1, 1, 1, 1]"},
-        {"clock": "1"},
     ],
 )
 def test_columns_that_do_not_fit_are_refused(changes):
     with pytest.raises(MessageError):
-        wire.decode(message(**changes)).batch()
+        request(message(**changes)).batch()
+
+
+@pytest.mark.parametrize("changes", [{"clock": "1"}, {"number": -1}, {"workers": "w"}])
+def test_a_header_of_the_wrong_types_is_refused(changes):
+    with pytest.raises(msgspec.ValidationError):
+        request(message(**changes))
 
 
 @given(

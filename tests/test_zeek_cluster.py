@@ -5,16 +5,21 @@ import subprocess
 
 import pytest
 
-from tests.live import Lab, free_port, require_sniffing, stop
+from tests.live import Lab, free_port, kill_first_worker, require_sniffing, stop
 from tests.support import attacks_across_hosts, incidents, notes, rows, wait_for, zeek
 from training.traffic.packets import write_pcap
+from zeekml.sensors.zeek import credentials
 
 pytestmark = pytest.mark.zeek
 
 
 @pytest.fixture(params=["broker", "zeromq"])
 def backend(request):
-    if request.param == "broker":
+    return backend_script(request.param)
+
+
+def backend_script(name):
+    if name == "broker":
         return "@ifdef ( Cluster::CLUSTER_BACKEND_NONE )\n@load frameworks/cluster/backend/broker\n@endif"
     if "ZeroMQ" not in subprocess.run(["zeek", "-N"], capture_output=True, text=True).stdout:
         pytest.skip("needs Zeek with the ZeroMQ backend")
@@ -28,6 +33,15 @@ def backend(request):
             ("connect", "xsub", "xpub"),
         )
     )
+
+
+def certificates(folder):
+    """They close Broker's bus."""
+    credentials.ensure(folder)
+    return f"""
+        redef Broker::ssl_cafile = "{folder / credentials.CERTIFICATE}";
+        redef Broker::ssl_certificate = "{folder / credentials.CERTIFICATE}";
+        redef Broker::ssl_keyfile = "{folder / credentials.KEY}";"""
 
 
 def write_layout(folder, second_worker="127.0.0.1"):
@@ -113,23 +127,28 @@ def test_a_live_cluster_survives_losing_a_scoring_worker(backend, tmp_path):
             lab.talk(3, f"127.0.0.{host}")
             if host == 20:
                 lab.settled(logs)
-                subprocess.run(["pkill", "-KILL", "-f", f"name zeekml-{manager.pid}-1 "], check=True)
+                kill_first_worker(manager)
         assert lab.settled(logs)["scored"] == 120
         wait_for(lambda: len(rows(logs, "zeekml")) == 120 and notes(logs) == [("Worker_Down", None, None)])
         assert len({row["uid"] for row in rows(logs, "zeekml")}) == 120
         wait_for(lambda: lab.metric("zeekml_workers") == 2)
 
 
-def test_payload_does_not_cross_a_cleartext_link(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        ("", True),
+        ("redef Broker::disable_ssl = T;", True),
+        ("redef ZeekML::allow_cleartext = T;", False),
+        ("{certificates}", False),
+    ],
+)
+def test_a_sensor_on_another_machine_needs_a_closed_bus(tmp_path, text, refused):
     """The other machine is only named in the layout: no node connects to a Zeek worker."""
-    write_layout(tmp_path, second_worker="192.0.2.1")
-    for disable_ssl, refused in (("T", True), ("F", False)):
-        script = f"redef Broker::disable_ssl = {disable_ssl}; redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;"
-        run = zeek(
-            tmp_path,
-            "zeekml",
-            "-e",
-            script + "event zeek_init() &priority=-9 { terminate(); }",
-            env=environment(tmp_path, "worker-0"),
-        )
-        assert ("would cross between machines unencrypted" in run.stderr) == refused
+    write_layout(tmp_path, second_worker="203.0.113.1")
+    script = text.format(certificates=certificates(tmp_path / "broker"))
+    script += (
+        "redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER; event zeek_init() &priority=-9 { terminate(); }"
+    )
+    run = zeek(tmp_path, "zeekml", "-e", script, env=environment(tmp_path, "worker-1"))
+    assert run.returncode == 0 and ("nothing is exported from this machine" in run.stderr) == refused

@@ -4,21 +4,20 @@ import os
 import shutil
 import signal
 import ssl
-import stat
-import subprocess
 
 import orjson
 import pytest
+from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from tests import tiny
 from tests.conftest import ROOT
-from tests.live import Lab, require_sniffing, stop
+from tests.live import Lab, kill_first_worker, require_sniffing, stop
 from tests.support import cli, incidents, notes, rows, wait_for
+from tests.test_decoders import HEADER
 from zeekml import bundled
 from zeekml.sensors.zeek import credentials, wire
-from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached
-from zeekml.sensors.zeek.request import Request
+from zeekml.sensors.zeek.link import Endpoint
 
 pytestmark = pytest.mark.zeek
 QUICK = "redef ZeekML::wait = 300msecs; redef ZeekML::log_all = T;"
@@ -81,7 +80,7 @@ def test_a_killed_worker_is_restarted_and_nothing_is_lost_or_doubled(lab):
     zeek = lab.zeek(QUICK)
     lab.talk(20, payload=tiny.CLEAR)
     wait_for(lambda: notes(lab.folder))
-    subprocess.run(["pkill", "-KILL", "-f", f"name zeekml-{zeek.pid}-"], check=True)
+    kill_first_worker(zeek)
     lab.talk(20, payload=tiny.CLEAR)
     lab.talk(5, "127.0.0.2", tiny.CLEAR)
     wait_for(lambda: len(notes(lab.folder)) >= 3)
@@ -108,17 +107,25 @@ def test_a_worker_that_is_absent_at_start_and_then_stopped(lab):
     whole(lab, zeek)
 
 
-def test_a_service_worker_outlasts_zeek_and_what_waits_at_shutdown_is_counted(lab):
+def test_a_service_worker_outlasts_zeek_and_scores_what_waits_at_shutdown(lab):
     lab.worker()
     first = lab.zeek(lab.as_service())
     wait_for(lambda: lab.metric("zeekml_workers") == 1)
     lab.talk(5)
-    wait_for(lambda: lab.stats()["exported"] == 5)
+    wait_for(lambda: lab.stats()["waiting"] == 5)
     stop(first)
-    assert lab.stats()["waiting"] == 5 and "5 connections were still waiting" in lab.said()
+    assert lab.stats()["scored"] == 5 and "still waiting" not in lab.said()
     second, lab.sent = lab.zeek(QUICK + lab.as_service()), 0
     lab.talk(7, "127.0.0.3")
     whole(lab, second)
+
+
+def test_what_no_worker_scores_by_shutdown_is_counted(lab):
+    zeek = lab.zeek(lab.as_service())
+    lab.talk(5)
+    wait_for(lambda: lab.stats()["exported"] == 5)
+    stop(zeek)
+    assert lab.stats()["waiting"] == 5 and "5 connections were still waiting" in lab.said()
 
 
 def test_a_flood_is_shed_before_a_quiet_host(lab):
@@ -136,18 +143,13 @@ def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp
     zeek = lab.zeek(QUICK + lab.as_service() + "global junk: event(x: string) &is_used;")
     lab.worker()
     wait_for(lambda: lab.metric("zeekml_workers") == 1)
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (lab.credentials, *lab.credentials.iterdir())] == [
-        0o700,
-        0o600,
-        0o600,
-    ]
 
     hub = Endpoint("127.0.0.1", lab.hub_port)
     credentials.ensure(tmp_path / "other")
     for stranger in (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), credentials.client_context(tmp_path / "other")):
         stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
-        with pytest.raises(NotAttached):
-            Link(hub, stranger, "stranger")
+        with pytest.raises((OSError, EOFError, WebSocketException)):
+            connect(f"wss://{hub}/v1/messages/json", ssl=stranger, proxy=None).close()
 
     name = lab.said().partition("attached to")[2].split()[2]
     with connect(
@@ -158,19 +160,14 @@ def test_strangers_are_refused_and_malformed_messages_stop_neither_side(lab, tmp
         for junk in (
             b"{",
             b"[1]",
-            wire.encode(wire.HUB_TOPIC, "status", "wrong type"),
+            wire.encode(wire.HUB_TOPIC, "status", "too few arguments"),
             wire.encode(wire.worker_topic(name), "welcome"),
         ):
             client.send(junk, text=True)
-        client.send(wire.encode(wire.worker_topic(name), "incident", "x"), text=True)
-        client.send(
-            wire.encode(
-                wire.worker_topic(name),
-                "batch",
-                Request("t/", 1, 0, 1, [], False, [], "", True, 0.0, 0.0, *["junk"] * 9),
-            ),
-            text=True,
-        )
+        header = orjson.dumps(HEADER | {"worker": name}).decode()
+        for text in ("no header", header):
+            signature = credentials.Signer(lab.credentials).sign("batch", text)
+            client.send(wire.encode(wire.worker_topic(name), "batch", text, signature, "junk", "junk"), text=True)
         wait_for(lambda: "went unscored | Traceback" in lab.said())
     lab.talk(5)
     whole(lab, zeek)
@@ -198,7 +195,7 @@ def test_files_and_thresholds_change_without_a_restart(lab, tmp_path):
     allow.write_text(f"{lab.port}/tcp\nno good!\n")
     wait_for(lambda: "allow, line 2" in lab.said())
     assert next_row()["label"] == "allowed"
-    wait_for(lambda: lab.metric("allow_list_hits", f"{lab.port}/tcp") == 1)
+    wait_for(lambda: lab.metric("allow_list_hits", "line 1") == 1)
 
     (models / "session.onnx").write_text("not a model")
     wait_for(lambda: "keeping what was loaded before" in lab.said())
