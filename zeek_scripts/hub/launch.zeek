@@ -82,7 +82,7 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 	spool = found_spool;
 
 	if ( secret == "" )
-		fail(fmt("%s needs a key.pem that belongs to Zeek's user, and room for a spool.",
+		fail(fmt("%s needs a key.pem that belongs to Zeek's user and that others cannot read, and room for a spool.",
 		    folder));
 	else if ( ! listen(offered_port) )
 		fail(fmt("cannot listen on %s port %s; check ZeekML::listen_addr and ZeekML::listen_port.",
