@@ -115,7 +115,7 @@ event secret_line(description: Input::EventDescription, kind: Input::Event,
 		loaded_lines += text;
 	}
 
-# The folder's name may have come over the bus. So it counts only if it is our own and private,
+# The folder's name may have come over the bus. So it counts only if its key is our own and private,
 # and it is used by its real path, which nobody else can point elsewhere.
 function load_secret(folder: string)
 	{

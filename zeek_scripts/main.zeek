@@ -79,13 +79,15 @@ export {
 	const version = "0.2.0";
 }
 
+# `zeekctl process` reads a file as a cluster's first worker, but without the other nodes.
+const is_alone = ! Cluster::is_enabled()
+    || getenv("ZEEKCTL_DISABLE_LISTEN") != "";
+
 # Whether this process sees packets.
-const is_sensor = ! Cluster::is_enabled()
-    || Cluster::local_node_type() == Cluster::WORKER;
+const is_sensor = is_alone || Cluster::local_node_type() == Cluster::WORKER;
 
 # Whether this process listens for workers and raises the notices.
-const is_hub = ! Cluster::is_enabled()
-    || Cluster::local_node_type() == Cluster::MANAGER;
+const is_hub = is_alone || Cluster::local_node_type() == Cluster::MANAGER;
 
 # zeekctl only wants to know whether the scripts load.
 const is_checking = getenv("ZEEKCTL_CHECK_CONFIG") != "";

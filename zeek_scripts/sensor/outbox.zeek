@@ -61,8 +61,7 @@ const max_relayed = 16;
 const frame_separator = sha256_hash(unique_id(""), current_time())[:12];
 
 global worker_names: vector of string;
-global sensor_count = Cluster::is_enabled() ? Cluster::get_node_count(
-    Cluster::WORKER) : 1;
+global sensor_count = is_alone ? 1 : Cluster::get_node_count(Cluster::WORKER);
 
 # On an open bus anyone can set a sensor's options, so the hub's apply.
 global hubs_session_threshold = session_threshold;
