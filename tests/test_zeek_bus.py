@@ -260,7 +260,7 @@ def test_a_closed_bus_carries_the_payload_itself(lab, closed_by):
             pytest.skip("this Zeek has CURVE, which would need real keys")
     logs, member = live_cluster(lab, backend)
     lab.talk(5, "127.0.0.2", PAYLOAD)
-    wait_for(lambda: notes(logs) == [CAUGHT])
+    wait_for(lambda: [row["flagged"] for row in rows(logs, "zeekml")] == ["T"] * 5)
     wait_for(lambda: shows_payload("".join(member.heard)))
     assert {orjson.loads(batch.text)["spooled"] for batch in member.events("batch")} == {""}
 
