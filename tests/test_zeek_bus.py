@@ -176,6 +176,7 @@ def test_a_stranger_can_neither_forge_nor_suppress_verdicts(lab):
         return DOWN in notes(lab.folder)
 
     wait_for(worker_is_missed_in_spite_of_forgeries)
+    assert "has stopped answering" in rows(lab.folder, "notice")[-1]["msg"]
     stranger.send(wire.HUB_TOPIC, "ZeekML::conclusions", forged_conclusions(), real_reply.signature, "sensor", 1)
     assert lab.stats()["waiting"] == 5
     assert [mode(path) for path in (lab.credentials, *sorted(lab.credentials.iterdir()))] == [
