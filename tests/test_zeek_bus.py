@@ -281,7 +281,7 @@ def test_keys_are_private_and_end_with_zeek(lab, ending):
 def test_keys_do_not_outlive_a_replay_of_a_truncated_capture(tmp_path, office):
     (tmp_path / "cut.pcap").write_bytes(office.read_bytes()[:-7])
     run = zeek(tmp_path, "-Cr", "cut.pcap", "zeekml", env=os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")})
-    assert "truncated" in run.stderr
+    assert run.returncode == 1
     wait_for(lambda: not os.listdir(tmp_path / "state" / "zeekml"), 10)
 
 
