@@ -101,6 +101,11 @@ class Capture:
         if self._cut_short:
             self.warnings.append("the capture ends in the middle of a packet; it was scanned up to there")
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Known once it has been read."""
+        return self._cut_short
+
     def close(self) -> None:
         """Only needed for a capture that is not read."""
         self._files.close()
