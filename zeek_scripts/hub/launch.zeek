@@ -2,7 +2,7 @@
 ##!
 ##! Timers stand still while a replay waits, so this runs on input events alone. A launched
 ##! worker prints "ready", a port and a credentials folder, or else what is wrong. It closes
-##! its output once it is attached.
+##! its output once it is attached. One that ends without a word has been killed.
 
 @load base/frameworks/input
 @load ./workers
@@ -29,11 +29,14 @@ global offered_port = 0/tcp;
 # No worker could be started for a replay.
 global launch_failed: hook();
 
+# The capture ends in the middle of a packet, after so many whole ones.
+global capture_is_cut: hook(whole_packets: count);
+
 global launch: event();
 
 function fail(why: string)
 	{
-	if ( ++failures == 1 )
+	if ( ++failures == 1 || reading_traces() )
 		alarm(Worker_Down, why, "");
 
 	absence_known = T;
@@ -54,6 +57,12 @@ event launcher_said(description: Input::EventDescription, kind: Input::Event,
 
 	local state = launching[description$name];
 	local words = split_string_n(text, / /, F, 2);
+
+	if ( text == /cut [0-9]+/ )
+		{
+		hook capture_is_cut(to_count(words[1]));
+		return;
+		}
 
 	if ( |words| < 3 || words[0] != "ready" )
 		{
@@ -89,7 +98,8 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 		    listen_addr, offered_port));
 	else
 		{
-		local more = 1;
+		# The first worker may have been killed meanwhile.
+		local more = |launching|;
 
 		while ( ++more <= workers )
 			event launch();
@@ -116,6 +126,10 @@ event launch()
 
 	if ( workers == 0 )
 		line += " --credentials-only";
+	else if ( listening_on != 0/tcp )
+		line += " --listening";
+	else if ( reading_traces() )
+		line += " --capture=" + safe_shell_quote(packet_source()$path);
 
 	launching[name] = Launch();
 	Input::add_event(Input::EventDescription($name=name,
@@ -133,13 +147,16 @@ event Input::end_of_data(name: string, source: string)
 	delete launching[name];
 	Input::remove(name);
 
-	if ( name in names_used )
+	if ( name in names_used
+	    || ( state$ready && ( workers == 0 || listening_on == 0/tcp ) ) )
 		return;
 
-	if ( ! state$ready )
+	if ( state$said == "" && reading_traces() && ++failures < max_failures )
+		event launch();
+	else if ( ! state$ready )
 		fail(fmt("the worker did not start (%s). Mend that, or install version %s of the zeekml Python package and put `%s` on Zeek's PATH or in ZeekML::command.",
 		    state$said, version, command));
-	else if ( workers > 0 && listening_on != 0/tcp )
+	else
 		fail(fmt("the worker started but did not attach (%s). Run `zeekml doctor`.",
 		    state$said));
 	}

@@ -2,6 +2,7 @@
 
 @load base/frameworks/reporter
 @load ../hub/launch
+@load ./exit-status
 @load ./export
 
 module ZeekML;
@@ -9,6 +10,10 @@ module ZeekML;
 global suspended = F;
 global capture_done = F;
 global ending = F;
+
+# Zeek would die at a packet that is cut off, and lose what it has not yet logged. So a replay
+# stops just before it. This stays 0 for a whole capture.
+global last_whole_packet = 0;
 
 hook outbox_changed()
 	{
@@ -21,7 +26,9 @@ hook outbox_changed()
 		if ( |lane$unanswered| > longest )
 			longest = |lane$unanswered|;
 
-	local hold = ! given_up && ( "" in lanes || longest > max_in_flight );
+	local is_at_cut = capture_done && last_whole_packet > 0;
+	local hold = is_at_cut
+	    || ( ! given_up && ( "" in lanes || longest > max_in_flight ) );
 
 	if ( hold && ! suspended )
 		suspend_processing();
@@ -30,12 +37,14 @@ hook outbox_changed()
 
 	suspended = hold;
 
+	if ( ! capture_done || ending || ( longest > 0 && ! given_up ) )
+		return;
+
+	if ( shed > 0 || longest > 0 || is_at_cut )
+		fail_on_exit();
+
 	# Zeek does not end by itself once it listens.
-	if ( capture_done
-	    && ! ending
-	    && ( longest == 0 || given_up )
-	    && is_hub
-	    && ! exit_only_after_terminate )
+	if ( is_hub && ( is_at_cut || ! exit_only_after_terminate ) )
 		ending = terminate();
 	}
 
@@ -50,7 +59,39 @@ hook launch_failed()
 
 event zeek_init() &priority=-5
 	{
+	disable_event_group("zeekml-cut-capture");
 	hook outbox_changed();
+	}
+
+function end_capture()
+	{
+	export_all();
+	capture_done = T;
+	hook outbox_changed();
+	}
+
+function end_if_at_cut()
+	{
+	if ( capture_done || get_net_stats()$pkts_recvd < last_whole_packet )
+		return;
+
+	Reporter::error(fmt(
+	    "zeekml: %s ends in the middle of a packet; it was read up to there",
+	    packet_source()$path));
+	end_capture();
+	}
+
+hook capture_is_cut(whole_packets: count)
+	{
+	last_whole_packet = whole_packets;
+	enable_event_group("zeekml-cut-capture");
+	end_if_at_cut();
+	}
+
+event raw_packet(p: raw_pkt_hdr) &group="zeekml-cut-capture"
+	{
+	if ( ! is_remote_event() )
+		end_if_at_cut();
 	}
 
 event Pcap::file_done(path: string)
@@ -61,9 +102,7 @@ event Pcap::file_done(path: string)
 	    || zeek_is_terminating() )
 		return;
 
-	export_all();
-	capture_done = T;
-	hook outbox_changed();
+	end_capture();
 	}
 
 # Zeek reports each pause and the call of terminate(), which a replay without zeekml would not log.
@@ -74,37 +113,4 @@ hook Reporter::log_policy(rec: Reporter::Info, id: Log::ID, filter: Log::Filter)
 
 	if ( ending && rec$message == "received termination signal" )
 		break;
-	}
-
-# A replay that left connections unscored must not look like a success. A script can only set the
-# exit status by ending Zeek at once, and the last that Zeek asks of a script is to tidy up after
-# a rotated log. What that queues runs when all logs are closed.
-redef enum Log::ID += { FAILURE_LOG };
-
-type Failure: record {
-	unscored: count &log;
-};
-
-event exit_with_failure()
-	{
-	if ( ! is_remote_event() )
-		exit(1);
-	}
-
-function queue_exit(info: Log::RotationInfo): bool
-	{
-	event exit_with_failure();
-	return T;
-	}
-
-event zeek_done() &priority=-20
-	{
-	if ( ! reading_traces() || ! is_sensor || shed == 0 )
-		return;
-
-	Log::create_stream(FAILURE_LOG, Log::Stream($columns=Failure,
-	    $path="zeekml_failure"));
-	Log::add_filter(FAILURE_LOG, Log::Filter($name="default",
-	    $writer=Log::WRITER_NONE, $interv=1day, $postprocessor=queue_exit));
-	Log::write(FAILURE_LOG, Failure($unscored=shed));
 	}

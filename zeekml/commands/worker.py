@@ -23,8 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--for-zeek", metavar="VERSION", help=argparse.SUPPRESS)
     parser.add_argument("--name", help=argparse.SUPPRESS)
     parser.add_argument("--zeek-pid", type=int, default=0, help=argparse.SUPPRESS)
-    for chore in ("credentials-only", "clear-port", "keep", "temporary"):
-        parser.add_argument(f"--{chore}", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--capture", type=Path, help=argparse.SUPPRESS)
+    for flag in ("credentials-only", "listening", "clear-port", "keep", "temporary"):
+        parser.add_argument(f"--{flag}", action="store_true", help=argparse.SUPPRESS)
     parser.epilog = "example: zeekml worker --port 27700 --credentials /var/lib/zeekml/credentials"
 
 
@@ -56,7 +57,9 @@ def _run_for_zeek(arguments: argparse.Namespace) -> None:
     # Before the large imports, which the watchdog has no need of.
     still_alive = chores.start_watchdog()
     from zeekml.sensors.zeek.link import Endpoint
-    from zeekml.worker.lives import run_for_zeek
+    from zeekml.worker.lives import run_for_zeek, tell_if_cut
 
+    if arguments.capture:
+        tell_if_cut(arguments.capture, still_alive)
     endpoint, name = Endpoint(arguments.host, arguments.port), None if arguments.credentials_only else arguments.name
-    run_for_zeek(endpoint, arguments.credentials, options.given(arguments), name, still_alive)
+    run_for_zeek(endpoint, arguments.credentials, options.given(arguments), name, arguments.listening, still_alive)

@@ -94,7 +94,7 @@ def keep(zeek: int, folder: Path, is_temporary: bool) -> None:
 
 
 def start_watchdog() -> Callable[[], object]:
-    """Returns what the worker must keep calling. A process of its own, so that it also ends a worker that is stopped."""
+    """Returns what the worker must keep calling. A process of its own, so that it also ends a stopped worker."""
     listening, telling = os.pipe()
     worker = os.getpid()
     if os.fork() == 0:

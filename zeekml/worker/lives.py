@@ -7,10 +7,12 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from zeekml.errors import CaptureError
 from zeekml.pipeline import Pipeline
+from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.zeek import credentials
 from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach
 from zeekml.settings import Options
@@ -21,12 +23,29 @@ from zeekml.worker.serving import Server
 ATTACH_SECONDS = 15
 REATTACH_PAUSE = 3
 """Zeek closes its clients just before it stops listening, and hangs if one comes back in between."""
+MAX_CHECKED_BYTES = 256 << 20
+"""A larger capture is not read twice just to see whether it is cut."""
 
 logger = logging.getLogger(__name__)
 
 
+def tell_if_cut(path: Path, still_alive: Callable[[], object]) -> None:
+    """So that ``zeek_scripts/sensor/replay.zeek`` can stop before the cut, where Zeek would die."""
+    with suppress(CaptureError, OSError):
+        if path.is_file() and path.stat().st_size <= MAX_CHECKED_BYTES:
+            capture = Capture(path, lambda position: still_alive())
+            whole_packets = sum(len(frames.time) for frames in capture)
+            if capture.is_cut_short and whole_packets:
+                print(f"cut {whole_packets}")
+
+
 def run_for_zeek(
-    endpoint: Endpoint, folder: Path | None, options: Options, name: str | None, still_alive: Callable[[], object]
+    endpoint: Endpoint,
+    folder: Path | None,
+    options: Options,
+    name: str | None,
+    is_listening: bool,
+    still_alive: Callable[[], object],
 ) -> None:
     """Speak the protocol of ``zeek_scripts/hub/launch.zeek``. Without a name, only make the credentials."""
     reloader = Reloader(options)
@@ -45,15 +64,19 @@ def run_for_zeek(
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), sys.stdout.fileno())
                 os.dup2(nowhere.fileno(), sys.stderr.fileno())
-        if not keep_trying() and output_open:
+        still_alive()
+        if not output_open:
+            reloader.check()
+        elif not keep_trying():
             raise NotAttached("Zeek does not answer")
-        reloader.check()
 
     with ExitStack() as unless_attached:
         if folder is None:
             folder = credentials.new_folder()
             unless_attached.callback(shutil.rmtree, folder, ignore_errors=True)
-        credentials.ensure(folder)
+        # A Zeek that listened may have ended since, and its key must not come back.
+        if not is_listening:
+            credentials.ensure(folder)
         # Zeek's raw reader hands a line over only once a block of 4096 bytes is full.
         print(f"ready {endpoint.port} {folder.absolute()}", " " * 16_384, sep="\n", flush=True)
         if name is None:
