@@ -10,7 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
+import msgspec
 import numpy as np
+import pybase64
 
 from benchmarks.measure import CORES, SCRIPTS, together
 from zeekml.features.images import WINDOW_STRIDE
@@ -18,8 +20,8 @@ from zeekml.pipeline import Pipeline
 from zeekml.replay.engines import replay
 from zeekml.scoring.models import model_paths, runtime
 from zeekml.sensors.capture.files import Capture
-from zeekml.sensors.zeek import wire
-from zeekml.sensors.zeek.request import Request
+from zeekml.sensors.zeek import credentials, wire
+from zeekml.sensors.zeek.request import Header, Request
 from zeekml.settings import Options
 from zeekml.worker.scorer import Scorer
 
@@ -51,11 +53,17 @@ def serve(messages: list[bytes], between: Callable[[], object] = lambda: None) -
     """Connections, and the CPU time from received bytes to encoded verdicts."""
     pipeline, spent = Pipeline(Options().load()), 0.0
     scorer = Scorer(pipeline, "scan")
+    with tempfile.TemporaryDirectory() as folder:
+        credentials.ensure(Path(folder))
+        signer = credentials.Signer(Path(folder))
     for message in messages:
         began = time.thread_time()
-        request = wire.decode(message)
-        assert isinstance(request, Request)
-        wire.encode(request.sensor, "reply", "worker", scorer.answer(request))
+        event = wire.decode(message)
+        # The key is another, but the check costs the same.
+        signer.has_signed("batch", event.text, event.signature)
+        header, (columns, frames) = msgspec.json.decode(event.text, type=Header), event.more
+        reply = wire.as_text(scorer.answer(Request.of(header, columns, pybase64.b64decode(frames))))
+        wire.encode(header.sensor, "reply", reply, signer.sign("reply", reply))
         spent += time.thread_time() - began
         between()
     return pipeline.tally.seen, spent
