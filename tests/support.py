@@ -38,6 +38,14 @@ def zeek(folder, *arguments, **options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, **options)
 
 
+def wrapper(tmp_path, body):
+    """The option that has ``body`` run before each worker, but not before Zeek's other helpers."""
+    script = tmp_path / "my worker"
+    script.write_text(f'#!/bin/sh\ncase "$*" in *--name*) {body};; esac\nexec zeekml "$@"\n')
+    script.chmod(0o755)
+    return f"ZeekML::command={script}"
+
+
 def settings(models=tiny.MODELS, **options):
     return Options(models, **options).load()
 

@@ -25,6 +25,7 @@ from tests.support import (
     sweep,
     visit,
     wait_for,
+    wrapper,
     zeek,
 )
 from training.traffic.packets import conversation, datagram, ethernet, exchange, icmp, tcp, write_frames, write_pcap
@@ -140,13 +141,6 @@ def test_offloaded_checksums_are_reported(ip_too, tmp_path):
     assert notes(tmp_path) == [("Unreadable_Traffic", None, None)] and "run Zeek with -C" in run.stderr
 
 
-def wrapper(tmp_path, body):
-    script = tmp_path / "my worker"
-    script.write_text(f"#!/bin/sh\n{body}\n")
-    script.chmod(0o755)
-    return f"ZeekML::command={script}"
-
-
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
@@ -161,15 +155,14 @@ def wrapper(tmp_path, body):
 )
 def test_zeek_says_why_there_is_no_worker_and_goes_on(option, cause, office, tmp_path):
     run = zeek(tmp_path, "-r", office, "zeekml", option(tmp_path))
-    assert cause in run.stderr and notes(tmp_path) == [("Worker_Down", None, None)]
+    assert run.returncode == 1 and cause in run.stderr and notes(tmp_path) == [("Worker_Down", None, None)]
     assert len(rows(tmp_path, "conn")) == 664 and rows(tmp_path, "zeekml_stats")[0]["shed"] == "664"
 
 
 def test_the_worker_and_its_credentials_end_with_zeek(office, tmp_path):
-    (tmp_path / "temp").mkdir()
-    option = wrapper(tmp_path, f'echo $$ > {tmp_path}/pid; TMPDIR={tmp_path}/temp exec zeekml "$@"')
-    zeek(tmp_path, "-r", office, "zeekml", option)
-    assert len(notes(tmp_path)) == 2 and not any((tmp_path / "temp").iterdir())
+    option = wrapper(tmp_path, f"echo $$ > {tmp_path}/pid")
+    zeek(tmp_path, "-r", office, "zeekml", option, env=os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")})
+    assert len(notes(tmp_path)) == 2 and not any((tmp_path / "state" / "zeekml").iterdir())
     state = ["ps", "-o", "stat=", "-p", (tmp_path / "pid").read_text().strip()]
     wait_for(lambda: subprocess.run(state, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z"), 10)
 
@@ -178,7 +171,7 @@ def test_a_replay_loses_no_row_when_its_worker_is_killed(tmp_path):
     path = write_pcap(tmp_path / "x.pcap", ordinary_packets(0, 8000, 0.02))
     once = f"""global rows = 0; event ZeekML::log_zeekml(rec: ZeekML::Info)
         {{ if ( ++rows == 1 ) system("kill -KILL $(cat {tmp_path}/pid)"); }}"""
-    option = wrapper(tmp_path, f'echo $$ > {tmp_path}/pid; exec zeekml "$@"')
+    option = wrapper(tmp_path, f"echo $$ > {tmp_path}/pid")
     zeek(tmp_path, "-br", path, "zeekml", option, "ZeekML::log_all=T", "-e", once)
     assert ("Worker_Down", None, None) in notes(tmp_path)
     assert sorted(row["uid"] for row in rows(tmp_path, "zeekml")) == sorted(

@@ -7,6 +7,9 @@ module ZeekML;
 global listening_on = 0/tcp;
 global credentials_in_use = "";
 
+# By the id of its WebSocket connection: the name of each worker that has shown the secret.
+global attached: table[string] of string;
+
 function worker_command(arguments: string): string
 	{
 	return fmt("%s worker --for-zeek %s --zeek-pid %d %s", safe_shell_quote(
@@ -45,8 +48,14 @@ function listen(p: port): bool
 
 event zeek_done() &priority=-10
 	{
-	if ( listening_on != 0/tcp && ! reading_traces() )
-		piped_exec(clear_port_command() + "; true", "");
+	# A short replay would notice the time that Python takes to start, so it first looks whether
+	# anyone but its workers is connected.
+	local only_workers = fmt("test $(cat /proc/net/tcp* 2>/dev/null | grep -c ':%s [0-9A-F:]* 01 ') -le %d",
+	    to_upper(fmt("%04x", port_to_count(listening_on))), |attached|);
+
+	if ( listening_on != 0/tcp )
+		piped_exec(fmt("%s || %s; true", reading_traces() ? only_workers : "false",
+		    clear_port_command()), "");
 
 	if ( credentials == "" && credentials_in_use != "" )
 		piped_exec(fmt("rm -rf -- %s", safe_shell_quote(credentials_in_use)), "");

@@ -16,9 +16,6 @@ type Worker: record {
 	missed_checks: count &default=0;
 };
 
-# By the id of its WebSocket connection: the name of each worker that has shown the secret.
-global attached: table[string] of string;
-
 # By name: the serial number of an attached worker's latest status.
 global latest_status: table[string] of count;
 
