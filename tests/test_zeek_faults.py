@@ -74,6 +74,14 @@ def kinds(folder):
     return [note for note, _, _ in notes(folder)]
 
 
+@pytest.fixture
+def may_borrow_sockets():
+    with socket.socket():
+        probe = "import os, zeekml.worker.chores as chores; next(chores.sockets_of(os.getppid()))"
+        if subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode:
+            pytest.skip("needs the right to debug a parent process")
+
+
 def connect_idly(lab, port, greeting):
     lab.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(greeting)
 
@@ -106,7 +114,7 @@ def test_a_hung_worker_is_replaced(lab, capture):
     assert len(replay.workers) == 2 and "Worker_Down" in kinds(lab.folder)
 
 
-@linux_only
+@pytest.mark.usefixtures("may_borrow_sockets")
 @idle_connections
 @pytest.mark.parametrize("worker_dies", [True, False], ids=["next worker", "exit"])
 def test_an_idle_connection_does_not_hold_up_a_replay(worker_dies, greeting, lab, capture):
@@ -117,6 +125,7 @@ def test_an_idle_connection_does_not_hold_up_a_replay(worker_dies, greeting, lab
     replay.finish()
 
 
+@pytest.mark.usefixtures("may_borrow_sockets")
 @idle_connections
 def test_an_idle_connection_holds_up_neither_a_service_worker_nor_a_live_zeeks_exit(greeting, lab):
     require_sniffing()

@@ -17,7 +17,7 @@ function worker_command(arguments: string): string
 	}
 
 # Zeek accepts nobody, and cannot end, while one connection stalls in its TLS handshake. A child
-# process inherits Zeek's sockets, and so can drop that connection.
+# process with the right to debug Zeek can borrow its sockets, and drop that connection.
 function clear_port_command(): string
 	{
 	return worker_command(fmt("--clear-port --port %d </dev/null >/dev/null 2>&1",

@@ -1,11 +1,11 @@
 """What a child of Zeek does for it that a script cannot. These start often, so they import little."""
 
+import ctypes
 import os
 import select
 import shutil
 import signal
 import socket
-import stat
 import struct
 import sys
 import time
@@ -19,6 +19,7 @@ STALLED_MILLISECONDS = 2000
 _GREETED_BYTES = 1500
 """A worker has sent more than this by the end of its handshakes."""
 _DEFER_SECONDS = 86_400
+_PIDFD_GETFD = 438
 
 # Linux's struct tcp_info, as far as tcpi_last_data_recv and tcpi_bytes_received.
 _TCP_INFO = struct.Struct("52xI72xQ")
@@ -27,7 +28,7 @@ _TCP_INFO = struct.Struct("52xI72xQ")
 def leave_zeek(zeek: int, port: int) -> None:
     """Zeek hands down its blocked signals, its sockets, its one core, and a process group that it will kill."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    clear_port(port)
+    clear_port(zeek, port)
     for descriptor in _inherited():
         os.close(descriptor)
     with suppress(PermissionError):
@@ -52,13 +53,22 @@ def _inherited() -> Iterator[int]:
                 yield descriptor
 
 
-def clear_port(port: int) -> None:
+def sockets_of(process: int) -> Iterator[socket.socket]:
+    """Copies of its sockets. There are none without Linux 5.6 and the right to debug that process."""
+    if sys.platform != "linux":
+        return
+    with suppress(OSError), open(os.pidfd_open(process), "rb", buffering=0) as handle:
+        system_call = ctypes.CDLL(None).syscall
+        for entry in Path(f"/proc/{process}/fd").iterdir():
+            if entry.is_socket() and (copy := system_call(_PIDFD_GETFD, handle.fileno(), int(entry.name), 0)) >= 0:
+                yield socket.socket(fileno=copy)
+
+
+def clear_port(zeek: int, port: int) -> None:
     """Zeek shakes hands on its one accepting thread, and without a timeout. So have the kernel hold back connections
-    that say nothing, and drop any that has stalled halfway. It works on Zeek's own sockets, as we inherit them."""
-    for descriptor in _inherited() if sys.platform == "linux" else ():
-        if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
-            continue
-        with socket.socket(fileno=os.dup(descriptor)) as shared, suppress(OSError, struct.error):
+    that say nothing, and drop any that has stalled halfway."""
+    for shared in sockets_of(zeek):
+        with shared, suppress(OSError, struct.error):
             if shared.family not in (socket.AF_INET, socket.AF_INET6) or shared.getsockname()[1] != port:
                 continue
             if shared.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
