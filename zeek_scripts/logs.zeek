@@ -47,7 +47,7 @@ export {
 		host: addr &log;
 		## "source" for the flows that the host started, "target" for those it received.
 		side: string &log;
-		score: double &log;
+		score: double &log &optional;
 		flagged: bool &log;
 		label: string &log &optional;
 		## When the window's first flow began.

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             failed = True
             logger.error("%s", outcome)
             continue
-        failed |= not outcome.whole
+        failed |= not outcome.whole or outcome.tally.missing_scores > 0
         for warning in outcome.warnings:
             logger.warning("%s: %s", job.capture, warning)
         lines = [f"{job.capture}: engine {described}, logs in {job.out}", *summary(outcome)]

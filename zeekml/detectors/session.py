@@ -10,7 +10,7 @@ import numpy as np
 from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import ENOUGH, Signal, port_name
 from zeekml.features.extract import Features
-from zeekml.output.connection_log import ConnectionLog, plain_rows
+from zeekml.output.connection_log import ConnectionLog, plain_rows, rank
 from zeekml.output.rows import ALLOWED, MALICIOUS_CONNECTION, Address, ConnectionId, ConnectionRow
 from zeekml.scoring.drift import Drift
 from zeekml.scoring.models import NO_SCORES
@@ -63,13 +63,14 @@ class SessionDetector(Detector):
     def observe(self, features: Features) -> None:
         settings, tally = self.context.settings, self.context.tally
         self.scores = settings.models.session.score_sessions(features.sessions.inputs())
+        tally.missing_scores += settings.models.session.count_missing(self.scores)
         firsts = len(features.first_sessions())
         self.drift.add(self.scores.score[:firsts])
         tally.scored += firsts + features.late_starters()
 
         judged: dict[int, ConnectionRow] = {}
         for report, row in self._judge(features):
-            if report not in judged or (row.flagged, row.score) > (judged[report].flagged, judged[report].score):
+            if report not in judged or rank(row) > rank(judged[report]):
                 judged[report] = row
         self.flagged = {report for report, row in judged.items() if row.flagged}
         if not settings.log_all:
@@ -82,10 +83,13 @@ class SessionDetector(Detector):
         # An ICMP error quotes another host's packet, so what it holds says nothing against its sender.
         is_suspect = (self.scores.score >= settings.threshold("session")) & ~features.is_icmp_error[report_of]
         sessions = np.flatnonzero(is_suspect | settings.log_all)
-        columns = sessions, report_of[sessions], self.scores.score[sessions], is_suspect[sessions]
+        columns = sessions, report_of[sessions], is_suspect[sessions]
         rows = plain_rows(features, report_of[sessions])
-        for row, session, report, score, suspect in zip(rows, *(c.tolist() for c in columns), strict=True):
-            yield report, self._accuse(features, session, row, score) if suspect else row._replace(score=score)
+        for row, session, report, suspect in zip(rows, *(c.tolist() for c in columns), strict=True):
+            if suspect:
+                yield report, self._accuse(features, session, row, float(self.scores.score[session]))
+            else:
+                yield report, row._replace(score=self.scores.logged(session))
 
     def _accuse(self, features: Features, session: int, row: ConnectionRow, score: float) -> ConnectionRow:
         report, service = int(features.sessions.report[session]), features.services[session]

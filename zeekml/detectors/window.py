@@ -66,9 +66,10 @@ class WindowDetector(Detector):
         self.windows = self._sliding.add(features)
         self.scores = settings.models.window.score_windows(self.windows)
         tally.windows += len(self.windows)
+        tally.missing_scores += settings.models.window.count_missing(self.scores)
         is_suspect = self.scores.score >= settings.threshold("window")
         for index in np.flatnonzero(is_suspect | settings.log_all).tolist():
-            row = _plain_row(self.windows[index], float(self.scores.score[index]))
+            row = _plain_row(self.windows[index], self.scores.logged(index))
             if is_suspect[index]:
                 row = self._judge(index, row)
             tally.flagged_windows += row.flagged
@@ -78,7 +79,7 @@ class WindowDetector(Detector):
     def _judge(self, index: int, row: WindowRow) -> WindowRow:
         window, scores = self.windows[index], self.scores
         flows = AbnormalFlows.of(window, None if scores.rows is None else scores.rows[index])
-        label = scores.label[index] or UNNAMED_LABEL
+        label, score = scores.label[index] or UNNAMED_LABEL, float(scores.score[index])
         are_reactions = flows.are_reactions(label == FLOOD)
         if are_reactions and not self._is_reflected_flood(window, label):
             return row
@@ -88,9 +89,9 @@ class WindowDetector(Detector):
         news = flows.fresh() if self._lately_flagged.get(name, window.closed) else flows
         self._lately_flagged.put(name, True, window.closed)
         if window.side == SOURCE:
-            verdicts = [self._accuse(window, part, part.target, label, row.score) for part in news.by_victim()]
+            verdicts = [self._accuse(window, part, part.target, label, score) for part in news.by_victim()]
         else:
-            verdicts = [self._accuse(window, news, None if are_reactions else news.source, label, row.score)]
+            verdicts = [self._accuse(window, news, None if are_reactions else news.source, label, score)]
         return row._replace(flagged=any(verdicts), label=label if any(verdicts) else ALLOWED, reason=_reason(flows))
 
     def _accuse(self, window: Window, flows: AbnormalFlows, peer: str | None, label: str, score: float) -> bool:
@@ -114,7 +115,7 @@ class WindowDetector(Detector):
         return window.side == TARGET and label == FLOOD and not has_asked
 
 
-def _plain_row(window: Window, score: float) -> WindowRow:
+def _plain_row(window: Window, score: float | None) -> WindowRow:
     starts = window.rows["start"]
     vlan, inner_vlan = (Signed(tag) if tag else None for tag in vlan_tags(vlan_of(window.host)))
     return WindowRow(

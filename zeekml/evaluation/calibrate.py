@@ -51,7 +51,10 @@ def _see(path: Path, engine: str, options: Options) -> _Seen:
         seen.evidence += [_in_brief(news) for news in step.news if isinstance(news, Evidence)]
 
     settings = replace(load_once(options), overrides={"session": FLOOR})
-    seen.total = replay(Capture(path), engine, settings, observe=take).tally.seen
+    tally = replay(Capture(path), engine, settings, observe=take).tally
+    if tally.missing_scores:
+        raise ZeekMLError(f"{path}: a model gives NaN or infinity for some of this traffic, so it cannot be calibrated")
+    seen.total = tally.seen
     seen.days = observed_days(np.concatenate(starts))
     return seen
 

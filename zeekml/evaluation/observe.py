@@ -72,6 +72,8 @@ def observe(capture: LabelledCapture, engine: str, options: Options, table: Path
         detector, reports = step.of(SessionDetector), features.sessions.report
         columns = reports, detector.scores.score, _encrypted(features), categories[reports]
         for report, score, encrypted, category in zip(*(column.tolist() for column in columns), strict=True):
+            if np.isnan(score):
+                continue
             found, uid = (score, report in detector.flagged, encrypted, category), batch.uids[report]
             by_uid[uid] = max(found, by_uid.get(uid, found))
 

@@ -60,7 +60,7 @@ class ConnectionLog:
             held = self._held.get(row.uid, now)
             is_newly_flagged = row.flagged and not (held and held.row.flagged)
             newly_flagged += is_newly_flagged
-            is_news = bool(marks & FIRST) or _rank(row) > _rank(held.row if held else plain)
+            is_news = bool(marks & FIRST) or rank(row) > rank(held.row if held else plain)
             if held:
                 held.row = row if is_news else _with_totals_of(row, held.row)
             else:
@@ -91,7 +91,7 @@ class ConnectionLog:
             out.connections.append(held.row)
 
 
-def _rank(row: ConnectionRow) -> tuple[bool, float]:
+def rank(row: ConnectionRow) -> tuple[bool, float]:
     return row.flagged, -1 if row.score is None else row.score
 
 

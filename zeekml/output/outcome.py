@@ -18,6 +18,8 @@ class Tally:
     flagged_windows: int = 0
     payload_cut: int = 0
     """Connections that carried payload of which none was captured."""
+    missing_scores: int = 0
+    """Sessions and windows for which a model gave NaN or infinity."""
     last: int = 0
     """When the latest connection began."""
 

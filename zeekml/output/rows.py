@@ -68,7 +68,7 @@ class WindowRow(NamedTuple):
     """The start of the window's last flow."""
     host: Address
     side: str
-    score: float
+    score: float | None
     flagged: bool
     label: str | None
     first_ts: Time

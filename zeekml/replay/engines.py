@@ -95,4 +95,6 @@ def _coverage_warnings(tally: Tally) -> list[str]:
         warnings.append(f"no payload was scored for {tally.payload_cut:,} connections, which have headers only")
     if tally.unreadable:
         warnings.append(f"{tally.unreadable:,} connections have no packet with readable headers")
+    if tally.missing_scores:
+        warnings.append(f"{tally.missing_scores:,} sessions or windows have no score: the model gave NaN or infinity")
     return warnings

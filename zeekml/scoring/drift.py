@@ -9,7 +9,7 @@ ENOUGH = 200
 
 
 def histogram(scores: np.ndarray) -> np.ndarray:
-    return np.bincount(np.searchsorted(EDGES, scores), minlength=len(EDGES) + 1)
+    return np.bincount(np.searchsorted(EDGES, scores[~np.isnan(scores)]), minlength=len(EDGES) + 1)
 
 
 class Drift:

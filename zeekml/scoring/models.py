@@ -1,6 +1,8 @@
 """Loads, checks and runs models. docs/models.md has the contract that a model file must meet."""
 
 import hashlib
+import logging
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,18 +19,26 @@ from zeekml.features.sessions import PACKET_FIELDS
 from zeekml.features.windows import CONTEXT_FIELDS, Window, stack
 from zeekml.scoring.metadata import KEY, KINDS, Metadata
 from zeekml.sensors.batch import PACKET_BUDGET
+from zeekml.sensors.headers import ACK, PSH
 
 # Rows per run: enough to hide the cost of a call, few enough to stay in the processor's cache.
 _ROWS_PER_RUN = {"session": 64, "window": 4}
 _WINDOWS_PER_STACK = 32
 _AS_IS = slice(None)
 
+logger = logging.getLogger(__name__)
+
 
 class Scores(NamedTuple):
     score: np.ndarray
+    """NaN where any of the model's outputs was NaN or infinite."""
     label: list[str]
     rows: np.ndarray | None
     """A window model may also score each of a window's flows."""
+
+    def logged(self, index: int) -> float | None:
+        score = float(self.score[index])
+        return None if math.isnan(score) else score
 
 
 NO_SCORES = Scores(np.zeros(0), [], None)
@@ -44,6 +54,7 @@ def runtime(content: bytes) -> onnxruntime.InferenceSession:
 
 class Model:
     def __init__(self, path: Path, kind: str) -> None:
+        self._path, self._has_warned = path, False
         try:
             content = path.read_bytes()
             self.digest = hashlib.sha256(content).hexdigest()[:16]
@@ -85,6 +96,14 @@ class Model:
                 outputs.append(self._run({"image": image, "context": stacked.context[rows]}, _AS_IS))
         return self._collect(outputs)
 
+    def count_missing(self, scores: Scores) -> int:
+        """How many of this model's scores are NaN. The first time that any are, it is logged."""
+        missing = int(np.isnan(scores.score).sum())
+        if missing and not self._has_warned:
+            self._has_warned = True
+            logger.warning("%s gives NaN or infinity for some traffic, which goes without a score", self._path)
+        return missing
+
     def _runs(self, count: int) -> list[slice]:
         step = _ROWS_PER_RUN[self.metadata.kind]
         return [slice(start, start + step) for start in range(0, count, step)]
@@ -96,35 +115,52 @@ class Model:
         if not runs:
             return NO_SCORES
         outputs = {name: np.concatenate(parts)[order] for name, *parts in zip(self._outputs, *runs, strict=True)}
-        score = np.nan_to_num(outputs["score"].astype(np.float64)).round(6)
+        score = outputs["score"].astype(np.float64).round(6)
+        for output in outputs.values():
+            score[~np.isfinite(output).reshape(len(score), -1).all(axis=1)] = np.nan
         labels = [""] * len(score)
         if "classes" in outputs:
             labels = [self.metadata.classes[column] for column in outputs["classes"].argmax(axis=1).tolist()]
         return Scores(score, labels, outputs.get("rows"))
 
     def _try_out(self) -> None:
-        """Score three blank inputs, so that a bad model is refused now and not under traffic."""
+        """Score made-up inputs, so that a bad model is refused now and not under traffic."""
         if self.metadata.kind == "session":
-            blank: dict[str, np.ndarray] = {
-                "image": np.zeros((3, SESSION_SIDE, SESSION_SIDE), np.uint8),
-                "packets": np.zeros((3, PACKET_BUDGET, len(PACKET_FIELDS)), np.float32),
-                "flow": np.zeros((3, len(NAMES)), np.float32),
-            }
+            trial = _trial_sessions()
         else:
-            width = self._shapes.get("image", [0])[-1]
-            blank = {
-                "image": np.zeros((3, 3, WINDOW_SIZE, width), np.float32),
-                "context": np.ones((3, WINDOW_SIZE, len(CONTEXT_FIELDS)), np.float32),
-            }
-        if "image" not in self._shapes or self._shapes.keys() - blank.keys():
-            raise ValueError(f"its inputs must include 'image' and be among: {', '.join(blank)}")
+            trial = _trial_windows(self._shapes.get("image", [0])[-1])
+        if "image" not in self._shapes or self._shapes.keys() - trial.keys():
+            raise ValueError(f"its inputs must include 'image' and be among: {', '.join(trial)}")
         if "score" not in self._outputs:
             raise ValueError("it has no output named 'score'")
         shapes = {"score": (3,), "classes": (3, len(self.metadata.classes)), "rows": (3, WINDOW_SIZE)}
         self._outputs = [name for name in self._outputs if name in shapes]
-        for name, output in zip(self._outputs, self._run(blank, _AS_IS), strict=True):
+        for name, output in zip(self._outputs, self._run(trial, _AS_IS), strict=True):
+            if not np.isfinite(output).all():
+                raise ValueError(f"its output '{name}' is NaN or infinite for a trial input")
             if output.shape != shapes[name] or not ((output >= 0) & (output <= 1)).all():
                 raise ValueError(f"for 3 inputs, '{name}' must have shape {shapes[name]} and lie between 0 and 1")
+
+
+def _trial_sessions() -> dict[str, np.ndarray]:
+    """A blank one, a short request with its answer, and a long run of all byte values."""
+    request = b"GET / HTTP/1.1\r\nHost: example.com\r\n\r\nHTTP/1.1 200 OK\r\n\r\n"
+    image = np.zeros((3, SESSION_SIDE * SESSION_SIDE), np.uint8)
+    image[1, : len(request)] = list(request)
+    image[2] = np.arange(image.shape[1]) % 256
+    packets = np.zeros((3, PACKET_BUDGET, len(PACKET_FIELDS)), np.float32)
+    packets[1, :2] = (1, 37, 0, PSH | ACK), (-1, 19, 0.02, PSH | ACK)
+    packets[2] = 1, 1448, 0.1, ACK
+    flow = np.zeros((3, len(NAMES)), np.float32)
+    flow[1], flow[2] = 1, 1000
+    return {"image": image.reshape(3, SESSION_SIDE, SESSION_SIDE), "packets": packets, "flow": flow}
+
+
+def _trial_windows(width: int) -> dict[str, np.ndarray]:
+    """A blank one, and two of noise over the whole range of an image."""
+    image = np.zeros((3, 3, WINDOW_SIZE, width), np.float32)
+    image[1:] = np.random.default_rng(0).uniform(-1, 1, image[1:].shape)
+    return {"image": image, "context": np.ones((3, WINDOW_SIZE, len(CONTEXT_FIELDS)), np.float32)}
 
 
 @dataclass(frozen=True)

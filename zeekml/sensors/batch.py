@@ -21,6 +21,8 @@ WAIT = 4 * SECOND
 
 PACKET_BUDGET = 32
 SESSION_BYTES = 784
+OPENING_BYTES, OPENING_DATAGRAMS = 4096, 4
+"""For the server's name, sensors keep more of what is said before an answer, and of the first datagrams."""
 
 # Bits of ``Batch.marks``. zeek_scripts/messages.zeek has the same.
 SESSION = 1

@@ -2,7 +2,7 @@
 
 import struct
 
-from zeekml.sensors.batch import END, PACKET_BUDGET, SECOND, TCP, UDP
+from zeekml.sensors.batch import END, OPENING_BYTES, OPENING_DATAGRAMS, PACKET_BUDGET, SECOND, TCP, UDP
 from zeekml.sensors.builtin.keys import CARRIES, FLIP, OPAQUE, REVERSE
 from zeekml.sensors.builtin.later import Later
 from zeekml.sensors.headers import ACK, FIN, RST, SYN
@@ -77,6 +77,12 @@ class Connection:
         if ahead < _SEQUENCES // 2:
             self.next_sequence[side] = sequence
             self.totals[side + 2] += ahead
+
+    def is_opening(self, side: int) -> bool:
+        """Whether this side's packet may hold the server's name. There is room for an opening to be sent twice."""
+        is_unanswered = not self.totals[3 - side]
+        is_early_datagram = not self.next_sequence and side == self.originator and len(self.frames) < OPENING_DATAGRAMS
+        return (is_unanswered or is_early_datagram) and sum(map(len, self.frames)) < 2 * OPENING_BYTES
 
     def is_later_request(self, side: int) -> bool:
         """Counts an HTTP request, and says whether the first packets fail to cover it."""

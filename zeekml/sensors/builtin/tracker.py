@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zeekml.sensors.batch import END, MINUTE, SESSION_BYTES, Batch
+from zeekml.sensors.batch import END, MINUTE, OPENING_BYTES, SESSION_BYTES, Batch
 from zeekml.sensors.builtin.connection import DNS_CHECK, DNS_QUIET, Connection
 from zeekml.sensors.builtin.keys import KEY, REQUEST, UNREADABLE, keyed
 from zeekml.sensors.builtin.reports import Reports
@@ -59,12 +59,15 @@ class _Tracker:
         stop = np.minimum(
             chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, SESSION_BYTES)
         )
+        far_stop = np.minimum(
+            chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, OPENING_BYTES)
+        )
         keys = packets.keys.view(f"V{KEY.itemsize}")
-        columns = (keys, times, clock, packets.marks, packets.sequence, packets.acknowledged, start, stop)
+        columns = (keys, times, clock, packets.marks, packets.sequence, packets.acknowledged, start, stop, far_stop)
         rows = zip(*(column.tolist() for column in (*columns, packets.payload_length)), strict=True)
 
         data, find, reports, next_timer = chunk.buffer.data, self._open.get, self._reports, 0
-        for key, time, now, marks, sequence, acknowledged, a, b, length in rows:
+        for key, time, now, marks, sequence, acknowledged, a, b, far, length in rows:
             if now >= next_timer:
                 next_timer = self._run_timers(now)
             c = find(key)
@@ -87,7 +90,7 @@ class _Tracker:
 
             if c.room > 0:
                 c.room -= 1
-                c.frames.append(data[a:b])
+                c.frames.append(data[a : far if far > b and c.is_opening(side) else b])
                 c.times.append(time)
                 if c.due == END:
                     reports.after_the_wait(c, now)

@@ -1,0 +1,21 @@
+"""The name that a DNS message asks about (RFC 1035)."""
+
+_HEADER = 12
+_LENGTH_PREFIX = 2
+_LONGEST_LABEL = 63
+
+
+def query_name(message: bytes) -> bytes:
+    """Empty unless the name is there up to its closing zero."""
+    labels, at = [], _HEADER
+    while at < len(message) and message[at] <= _LONGEST_LABEL:
+        end = at + 1 + message[at]
+        if not message[at]:
+            return b".".join(labels)
+        labels.append(message[at + 1 : end])
+        at = end
+    return b""
+
+
+def query_name_over_tcp(stream: bytes) -> bytes:
+    return query_name(stream[_LENGTH_PREFIX:])

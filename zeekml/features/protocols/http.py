@@ -1,0 +1,44 @@
+"""The server and the client that an HTTP request names. Each counts only with the byte that ends it."""
+
+import ipaddress
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+START = re.compile(rb"[A-Z]{3,10} \S{1,700} HTTP/1|(GET|POST) /|HTTP/1\.[01] \d")
+_HOST = re.compile(rb"\nhost:[ \t]*(\[[^\]\s]*\]|[^\[:\s]*)[:\s]", re.IGNORECASE)
+_FOR_PROXY = re.compile(rb"(?:CONNECT |[A-Z]{3,10} (?i:https?|ftp)://)([^/?#\s]+)[/?#\s]")
+_FORWARDED_FOR = re.compile(rb"\nx-forwarded-for:[ \t]*([][0-9a-f.:]{2,53})[,\s]", re.IGNORECASE)
+
+
+class Names(NamedTuple):
+    server: bytes
+    for_proxy: bool
+    client: str | None
+
+
+def names(stream: bytes) -> Names:
+    head_end = stream.find(b"\r\n\r\n")
+    head = stream if head_end < 0 else stream[: head_end + 2]
+    forwarded = _FORWARDED_FOR.search(head)
+    client = _address(forwarded[1]) if forwarded else None
+    if target := _FOR_PROXY.match(head):
+        return Names(_host_of(target[1]), True, client)
+    host = _HOST.search(head)
+    return Names(host[1].strip(b"[]") if host else b"", False, client)
+
+
+def _host_of(authority: bytes) -> bytes:
+    """Without the user and the port of ``user:password@host:port``."""
+    host = authority.rpartition(b"@")[2]
+    return host[1:].partition(b"]")[0] if host.startswith(b"[") else host.partition(b":")[0]
+
+
+@lru_cache(4096)
+def _address(text: bytes) -> str | None:
+    """Some proxies add the client's port."""
+    bare = re.sub(rb"^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$", rb"\1\2", text)
+    try:
+        return str(ipaddress.ip_address(bare.decode("ascii")))
+    except ValueError:
+        return None
