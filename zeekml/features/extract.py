@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from zeekml.features.exchanges import cut_exchanges
 from zeekml.features.flow import COLUMN
-from zeekml.features.openings import Opening, openings
+from zeekml.features.openings import Openings
 from zeekml.features.packets import Packets, decode, run_starts
 from zeekml.features.protocols.service import Service, identify
 from zeekml.features.sessions import Sessions
@@ -38,8 +39,8 @@ class Features:
     """Each report's packets as they came, with or without payload."""
     sessions: Sessions
     """All that has payload to be scored: first payloads, and then later exchanges."""
-    openings: list[Opening]
-    """One for each of ``sessions``."""
+    openings: list[Openings]
+    """Together, they have one for each of ``sessions``."""
 
     @cached_property
     def hosts(self) -> list[str]:
@@ -62,7 +63,7 @@ class Features:
         data, starts = sessions.payload.tobytes(), range(0, sessions.payload.size, SESSION_BYTES)
         payloads = [data[at : at + length] for at, length in zip(starts, sessions.length.tolist(), strict=True)]
         protocols, ports = batch.protocols[sessions.report].tolist(), batch.ports[sessions.report].tolist()
-        return list(map(identify, payloads, protocols, ports, self.openings))
+        return list(map(identify, payloads, protocols, ports, chain(*self.openings)))
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -124,10 +125,10 @@ def extract(batch: Batch) -> Features:
     ports = np.where(packets.swapped[:, None], batch.ports[:, ::-1], batch.ports)
     own = Sessions.of(packets, np.arange(len(batch)), batch.protocols, ports)
     sessions = own.take(np.flatnonzero(batch.has(SESSION) & (own.length > 0)))
-    said = list(openings(packets, sessions.report, OPENING_BYTES))
+    openings = [Openings(packets, sessions.report, OPENING_BYTES)]
     if exchanges := cut_exchanges(batch, packets):
         report = exchanges.report
         later = Sessions.of(exchanges.packets, report, batch.protocols[report], ports[report])
         sessions = sessions.followed_by(later.take(np.flatnonzero(later.length)))
-        said += openings(exchanges.packets, np.flatnonzero(later.length), SESSION_BYTES)
-    return Features(batch, packets, ports, own, sessions, said)
+        openings.append(Openings(exchanges.packets, np.flatnonzero(later.length), SESSION_BYTES))
+    return Features(batch, packets, ports, own, sessions, openings)

@@ -6,6 +6,8 @@ take in the answer, so that half a name can run on into something else.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,56 +18,84 @@ from zeekml.sensors.headers import RST, SYN
 _SEQUENCES = 1 << 32
 
 
+class _Payloads(NamedTuple):
+    """One item per packet, in the order of arrival."""
+
+    buffer: bytes
+    starts: list[int]
+    ends: list[int]
+    places: list[int]
+    """In a TCP stream."""
+
+
 @dataclass(slots=True)
 class Opening:
     """Bytes are only copied when they are asked for."""
 
-    buffer: bytes
-    payloads: list[tuple[int, int, int]]
-    """In the order of arrival: each one's place in a TCP stream, and its start and end in the buffer."""
+    payloads: _Payloads
+    rows: range
     limit: int
 
     @classmethod
     def of(cls, payload: bytes) -> "Opening":
-        return cls(payload, [(0, 0, len(payload))], len(payload))
+        return cls(_Payloads(payload, [0], [len(payload)], [0]), range(1), len(payload))
+
+    def first_datagram(self) -> bytes:
+        buffer, starts, ends, _ = self.payloads
+        return buffer[starts[self.rows.start] : ends[self.rows.start]]
 
     def datagrams(self) -> Iterator[bytes]:
-        return (self.buffer[start:end] for _, start, end in self.payloads)
+        buffer, starts, ends, _ = self.payloads
+        return (buffer[starts[row] : ends[row]] for row in self.rows)
 
     def stream(self) -> bytes:
         """In sequence order, up to the limit or to the first byte that was lost or not captured."""
-        pieces = [(place, self.buffer[start:end]) for place, start, end in self.payloads if place < self.limit]
+        buffer, starts, ends, places = self.payloads
+        if len(self.rows) == 1 and places[self.rows.start] == 0:
+            return self.first_datagram()
+        pieces = [(places[row], buffer[starts[row] : ends[row]]) for row in self.rows if places[row] < self.limit]
         return up_to_first_hole(pieces)[: self.limit]
 
 
-def openings(packets: Packets, connections: np.ndarray, limit: int) -> Iterator[Opening]:
-    """One for each of these connections, of at most ``limit`` bytes of its stream or of each datagram."""
-    rows = np.flatnonzero((packets.payload_length > 0) & (packets.flags & RST == 0))
-    first_payload = rows[start_of_own_run(packets.connection[rows])]
-    rows = rows[packets.backward[rows] == packets.backward[first_payload]]
+@dataclass(frozen=True)
+class Openings:
+    packets: Packets
+    connections: np.ndarray
+    """Some of the packets' connections, each of which has payload."""
+    limit: int
+    """In bytes, for a stream or for each datagram."""
 
-    starts = packets.payload_start[rows]
-    ends = starts + packets.payload_captured[rows].clip(max=limit)
-    payloads = list(zip(_places(packets, rows).tolist(), starts.tolist(), ends.tolist(), strict=True))
-    firsts = np.searchsorted(packets.connection[rows], connections).tolist()
-    nexts = np.searchsorted(packets.connection[rows], connections + 1).tolist()
-    for first, after_last in zip(firsts, nexts, strict=True):
-        yield Opening(packets.buffer.data, payloads[first:after_last], limit)
+    def __iter__(self) -> Iterator[Opening]:
+        packets = self.packets
+        rows = np.flatnonzero((packets.payload_length > 0) & (packets.flags & RST == 0))
+        first_payload = rows[start_of_own_run(packets.connection[rows])]
+        rows = rows[packets.backward[rows] == packets.backward[first_payload]]
+
+        starts = packets.payload_start[rows]
+        ends = starts + packets.payload_captured[rows].clip(max=self.limit)
+        payloads = _Payloads(packets.buffer.data, starts.tolist(), ends.tolist(), _places(packets, rows).tolist())
+        firsts = np.searchsorted(packets.connection[rows], self.connections).tolist()
+        nexts = np.searchsorted(packets.connection[rows], self.connections + 1).tolist()
+        return map(Opening, repeat(payloads), map(range, firsts, nexts), repeat(self.limit))
 
 
 def _places(packets: Packets, rows: np.ndarray) -> np.ndarray:
     """Where each of one side's segments belongs. Place 0 is the lowest that was seen, but not before the side's SYN."""
-    side = 2 * packets.connection + packets.backward
-    is_syn = packets.flags & SYN > 0
-    sequence = packets.sequence.astype(np.int64) + is_syn
+    side = 2 * packets.connection[rows] + packets.backward[rows]
+    syns = np.flatnonzero(packets.flags & SYN)
+    syn_side = 2 * packets.connection[syns] + packets.backward[syns]
+    sequence = packets.sequence[rows] + (packets.flags[rows] & SYN > 0)
 
     # Numbers can wrap, so they are counted from the side's first segment to arrive, forwards or backwards.
-    first = rows[run_starts(side[rows])]
-    origin = np.zeros(2 * packets.connections, np.int64)
+    first = run_starts(side)
+    origin, start = np.zeros((2, 2 * packets.connections), np.int64)
     origin[side[first]] = sequence[first]
-    place = (sequence - origin[side] + _SEQUENCES // 2) % _SEQUENCES - _SEQUENCES // 2
+    place = _distance(origin[side], sequence)
 
-    lowest, after_syn = np.zeros_like(origin), np.full_like(origin, -_SEQUENCES)
-    np.minimum.at(lowest, side[rows], place[rows])
-    after_syn[side[is_syn]] = place[is_syn]
-    return place[rows] - np.maximum(lowest, after_syn)[side[rows]]
+    np.minimum.at(start, side, place)
+    start[syn_side] = np.maximum(start[syn_side], _distance(origin[syn_side], packets.sequence[syns] + 1))
+    return place - start[side]
+
+
+def _distance(origin: np.ndarray, sequence: np.ndarray) -> np.ndarray:
+    return (sequence - origin + _SEQUENCES // 2) % _SEQUENCES - _SEQUENCES // 2

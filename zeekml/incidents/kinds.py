@@ -22,7 +22,7 @@ TECHNIQUES = {
 """By label. An own model's classes may have other names, and then have no technique."""
 
 _DISCOVERY = "T1046"  # Network Service Discovery
-_BY_SERVICE = {"http": "T1071.001", "dns": "T1071.004", "icmp": "T1095", "ssl": "T1573"}
+_BY_SERVICE = {"http": "T1071.001", "dns": "T1071.004", "icmp": "T1095", "ssl": "T1573", "quic": "T1573"}
 
 
 def technique(signal: Signal, direction: str) -> str | None:

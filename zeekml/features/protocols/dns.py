@@ -7,13 +7,13 @@ _LONGEST_LABEL = 63
 
 def query_name(message: bytes) -> bytes:
     """Empty unless the name is there up to its closing zero."""
-    labels, at = [], _HEADER
-    while at < len(message) and message[at] <= _LONGEST_LABEL:
-        end = at + 1 + message[at]
-        if not message[at]:
+    labels: list[bytes] = []
+    at = _HEADER
+    while at < len(message) and (length := message[at]) <= _LONGEST_LABEL:
+        if not length:
             return b".".join(labels)
-        labels.append(message[at + 1 : end])
-        at = end
+        labels.append(message[at + 1 : at + 1 + length])
+        at += 1 + length
     return b""
 
 

@@ -3,7 +3,6 @@
 import ipaddress
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 START = re.compile(rb"[A-Z]{3,10} \S{1,700} HTTP/1|(GET|POST) /|HTTP/1\.[01] \d")
 _HOST = re.compile(rb"\nhost:[ \t]*(\[[^\]\s]*\]|[^\[:\s]*)[:\s]", re.IGNORECASE)
@@ -11,21 +10,16 @@ _FOR_PROXY = re.compile(rb"(?:CONNECT |[A-Z]{3,10} (?i:https?|ftp)://)([^/?#\s]+
 _FORWARDED_FOR = re.compile(rb"\nx-forwarded-for:[ \t]*([][0-9a-f.:]{2,53})[,\s]", re.IGNORECASE)
 
 
-class Names(NamedTuple):
-    server: bytes
-    for_proxy: bool
-    client: str | None
-
-
-def names(stream: bytes) -> Names:
+def names(stream: bytes) -> tuple[bytes, bool, str | None]:
+    """The server, whether the request is for a proxy to pass on, and the client that it claims to be for."""
     head_end = stream.find(b"\r\n\r\n")
     head = stream if head_end < 0 else stream[: head_end + 2]
     forwarded = _FORWARDED_FOR.search(head)
     client = _address(forwarded[1]) if forwarded else None
     if target := _FOR_PROXY.match(head):
-        return Names(_host_of(target[1]), True, client)
+        return _host_of(target[1]), True, client
     host = _HOST.search(head)
-    return Names(host[1].strip(b"[]") if host else b"", False, client)
+    return host[1].strip(b"[]") if host else b"", False, client
 
 
 def _host_of(authority: bytes) -> bytes:

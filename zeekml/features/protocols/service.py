@@ -45,15 +45,15 @@ def identify(payload: bytes, protocol: int, ports: tuple[int, int], opening: Ope
     opening = opening or Opening.of(payload)
     if protocol == UDP:
         if ports[0] in DNS_PORTS or ports[1] in DNS_PORTS:
-            return Service("dns", _clean(dns.query_name(next(opening.datagrams(), b""))), indirect=True)
+            return Service("dns", _clean(dns.query_name(opening.first_datagram())), indirect=True)
         if quic.has_long_header(payload):
             return Service("quic", _clean(quic.server_name(opening.datagrams())))
         return Service()
     if payload.startswith(tls.HANDSHAKE_RECORD):
         return Service("ssl", _clean(tls.server_name(opening.stream())))
     if http.START.match(payload):
-        names = http.names(opening.stream())
-        return Service("http", _clean(names.server), names.for_proxy, names.client)
+        server, for_proxy, client = http.names(opening.stream())
+        return Service("http", _clean(server), for_proxy, client)
     if ports[1] == DNS_PORTS[0]:
         return Service("dns", _clean(dns.query_name_over_tcp(opening.stream())), indirect=True)
     return Service(next((name for name, greeting in _GREETINGS if greeting.match(payload)), None))
