@@ -23,6 +23,8 @@ class Tally:
     one_sided: int = 0
     two_sided: int = 0
     """Connections that were answered: out of the sensor's sight, and within it."""
+    missing_scores: int = 0
+    """Sessions and windows for which a model gave NaN or infinity."""
     last: int = 0
     """When the latest connection began."""
 
