@@ -2,12 +2,17 @@
 
 import importlib
 import pkgutil
+from typing import TYPE_CHECKING
 
-from zeekml.detectors.base import Detector
+# Importing ``signals`` runs this file. The settings need that module, and ``base`` needs the settings.
+if TYPE_CHECKING:
+    from zeekml.detectors.base import Detector
 
 
-def all_detectors() -> dict[str, type[Detector]]:
+def all_detectors() -> "dict[str, type[Detector]]":
     """By name."""
+    from zeekml.detectors.base import Detector
+
     found = {}
     for listed in pkgutil.iter_modules(__path__, f"{__name__}."):
         for value in vars(importlib.import_module(listed.name)).values():
