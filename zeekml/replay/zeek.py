@@ -18,6 +18,7 @@ from zeekml.sensors.capture.plain import plain_pcap
 from zeekml.sensors.zeek import credentials
 from zeekml.sensors.zeek.link import Endpoint, NotAttached, attach
 from zeekml.settings import Settings
+from zeekml.stopping import dying_with_us
 from zeekml.worker.serving import Server
 
 OLDEST = (8, 0)
@@ -55,10 +56,21 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
             _options(endpoint, folder, pipeline.settings),
         ]
         environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        zeek = subprocess.Popen(command, cwd=out, env=environment, stdin=subprocess.PIPE, stdout=errors, stderr=errors)
+        zeek = subprocess.Popen(
+            command,
+            cwd=out,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=errors,
+            stderr=errors,
+            preexec_fn=dying_with_us(),
+        )
         assert zeek.stdin
         server: Server | None = None
-        with ThreadPoolExecutor(1) as pool:
+        with ExitStack() as feeder:
+            pool = ThreadPoolExecutor(1)
+            # An interrupted scan must not wait for a pipe that has fallen silent.
+            feeder.callback(pool.shutdown, wait=False)
             feeding = pool.submit(_feed, capture, zeek.stdin)
             try:
                 with suppress(NotAttached):
