@@ -14,6 +14,7 @@ from zeekml.incidents.allowlist import AllowList
 from zeekml.output.read import read_log
 from zeekml.output.report.gather import gather
 from zeekml.output.report.pictures import add_pictures
+from zeekml.sensors.capture.timeline import Timeline
 
 MARKUP = b"<img src=x onerror=alert(1)></script><script>alert(2)</script>"
 
@@ -77,7 +78,7 @@ def test_the_picture_is_of_the_later_request_that_was_flagged(tmp_path):
     packets = conversation(0, CLIENT, SERVER, [(0, get(b"")), (1, bytes(900)), (0, get()), (1, OK)])
     cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "logs", "--engine", "builtin")
     (notice,) = gather([tmp_path / "logs"]).notices
-    add_pictures([notice], [tmp_path / "x.pcap"], settings())
+    add_pictures([notice], [Timeline((tmp_path / "x.pcap",))], settings())
     assert base64.b64decode(notice.pictures["payload"]) == get() + OK and notice.pictures["span"][0] == 0
 
 

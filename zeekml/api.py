@@ -1,8 +1,8 @@
-"""Scans a capture into DataFrames and arrays, for notebooks. Needs the ``analysis`` extra."""
+"""Scans captures into DataFrames and arrays, for notebooks. Needs the ``analysis`` extra."""
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,15 +11,18 @@ import pandas as pd
 
 from zeekml.detectors.session import SessionDetector
 from zeekml.detectors.window import WindowDetector
+from zeekml.errors import CaptureError, ZeekMLError
 from zeekml.features.flow import NAMES
 from zeekml.features.images import Scaler, session_images, window_images
 from zeekml.features.windows import Window, stack
 from zeekml.output.rows import ConnectionId, ConnectionRow, IncidentRow, NoticeRow, WindowRow, sub_keys
 from zeekml.pipeline import Step
 from zeekml.replay.engines import choose_engine, replay
+from zeekml.replay.rotation import AUTO, MERGE, SEPARATE, timelines
 from zeekml.sensors.batch import FIRST, SESSION, SESSION_BYTES
-from zeekml.sensors.capture.files import Capture
-from zeekml.settings import Options
+from zeekml.sensors.capture.find import find_captures
+from zeekml.sensors.capture.timeline import Timeline
+from zeekml.settings import Options, Settings
 from zeekml.site.networks import Networks
 
 AnyPath = str | PathLike[str]
@@ -27,6 +30,8 @@ AnyPath = str | PathLike[str]
 
 @dataclass(frozen=True, repr=False)
 class Scan:
+    """Except in ``features``, the column ``capture`` names the file whose time holds the row's ``ts``."""
+
     verdicts: pd.DataFrame
     """One row per connection, indexed by uid."""
     features: pd.DataFrame
@@ -46,33 +51,100 @@ class Scan:
 
 
 def scan(
-    capture: AnyPath,
+    capture: AnyPath | Iterable[AnyPath],
     engine: str = "auto",
     models: AnyPath | None = None,
     calibration: AnyPath | None = None,
     allow_list: AnyPath | None = None,
     local_nets: str | Iterable[str] = (),
+    separate: bool = False,
+    merge: bool = False,
 ) -> Scan:
-    """The arguments are those of ``zeekml scan``. Raises ``zeekml.errors.ZeekMLError`` for what the user can mend."""
+    """The arguments are those of ``zeekml scan``. Raises ``zeekml.errors.ZeekMLError`` for what the user can mend.
+
+    ``capture`` is a file, a folder, or a list of them. A file that cannot be read is a warning, unless none can.
+    """
+    if separate and merge:
+        raise ZeekMLError("choose either separate or merge")
+    paths = [Path(capture)] if isinstance(capture, str | PathLike) else [Path(path) for path in capture]
+    if not paths:
+        raise ZeekMLError("the list of captures is empty")
     settings = Options(_path(models), _path(calibration), _path(allow_list)).load()
     settings.networks, settings.log_all = Networks(local_nets), True
-    kept = _Kept()
-    outcome = replay(Capture(Path(capture)), choose_engine(engine)[0], settings, observe=kept.take)
-    for warning in settings.allowlist.problems + settings.doubts() + outcome.warnings:
-        warnings.warn(warning, stacklevel=2)
+    engine = choose_engine(engine)[0]
 
+    scans: list[Scan] = []
+    errors: list[CaptureError] = []
+    doubts = settings.allowlist.problems + settings.doubts()
+    for timeline in timelines(find_captures(paths), SEPARATE if separate else MERGE if merge else AUTO):
+        try:
+            one, its_doubts = _scan(timeline, engine, settings)
+        except CaptureError as error:
+            errors.append(error)
+            continue
+        scans.append(_with_suffix(one, f"-{len(scans) + 1}") if scans else one)
+        doubts += its_doubts
+    if not scans:
+        raise errors[0]
+    for warning in [*doubts, *map(str, errors)]:
+        warnings.warn(warning, stacklevel=2)
+    return _together(scans)
+
+
+def _scan(timeline: Timeline, engine: str, settings: Settings) -> tuple[Scan, list[str]]:
+    kept = _Kept()
+    outcome = replay(timeline.open(), engine, settings, observe=kept.take)
     verdicts = _verdicts(kept.connections)
     flows, payloads = kept.in_order(verdicts.index)
     assert settings.models.window.metadata.scaler
-    return Scan(
-        verdicts=verdicts,
+    result = Scan(
+        verdicts=_with_capture(verdicts, timeline),
         features=pd.DataFrame(flows, verdicts.index, list(NAMES)),
         images=session_images(payloads),
-        windows=_frame(kept.window_rows, WindowRow._fields),
-        notices=_notices(outcome.notices),
-        incidents=_frame(outcome.incidents, IncidentRow._fields).set_index("incident"),
+        windows=_with_capture(_frame(kept.window_rows, WindowRow._fields), timeline),
+        notices=_with_capture(_notices(outcome.notices), timeline),
+        incidents=_with_capture(_frame(outcome.incidents, IncidentRow._fields).set_index("incident"), timeline),
         _windows=kept.windows,
         _scaler=settings.models.window.metadata.scaler,
+    )
+    return result, [timeline.named(warning) for warning in outcome.warnings]
+
+
+def _with_capture(frame: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
+    times = frame.ts.to_numpy("datetime64[us]").astype(np.int64).tolist()
+    names = [str(file) for file in timeline.files]
+    return frame.assign(capture=[names[timeline.file_at(time)] for time in times])
+
+
+def _with_suffix(one: Scan, suffix: str) -> Scan:
+    """Every timeline hands out the same uids, so those of the later ones get a suffix."""
+
+    def renamed(uid: str) -> str:
+        return uid + suffix
+
+    return replace(
+        one,
+        verdicts=one.verdicts.rename(index=renamed),
+        features=one.features.rename(index=renamed),
+        notices=one.notices.assign(uid=one.notices.uid.map(renamed, na_action="ignore")),
+        incidents=one.incidents.assign(uids=one.incidents.uids.map(lambda uids: list(map(renamed, uids)))),
+    )
+
+
+def _together(scans: list[Scan]) -> Scan:
+    def stacked(frames: list[pd.DataFrame], renumber: bool = False) -> pd.DataFrame:
+        # An empty frame's columns have no types, and would spoil the others'.
+        return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=renumber)
+
+    return Scan(
+        verdicts=stacked([one.verdicts for one in scans]),
+        features=stacked([one.features for one in scans]),
+        images=np.concatenate([one.images for one in scans]),
+        windows=stacked([one.windows for one in scans], renumber=True),
+        notices=stacked([one.notices for one in scans], renumber=True),
+        incidents=stacked([one.incidents for one in scans]),
+        _windows=[window for one in scans for window in one._windows],
+        _scaler=scans[0]._scaler,
     )
 
 

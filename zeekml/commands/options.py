@@ -50,3 +50,12 @@ def given(arguments: argparse.Namespace) -> "Options":
 
     calibration, local_nets = getattr(arguments, "calibration", None), getattr(arguments, "local_nets", [])
     return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets))
+
+
+def add_joining(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    for name, meaning in {
+        "separate": "take each capture on its own, even if it continues another",
+        "merge": "take all captures as one timeline, in time order; they must not overlap",
+    }.items():
+        group.add_argument(f"--{name}", dest="joining", action="store_const", const=name, default="auto", help=meaning)

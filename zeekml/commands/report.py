@@ -1,6 +1,7 @@
 """Write one self-contained HTML file from a scan's or a sensor's logs.
 
-Folders are searched at any depth, for tab-separated and JSON logs, rotated and gzipped ones included.
+Folders are searched at any depth, for tab-separated and JSON logs, rotated ones included.
+They may be compressed with gzip, bzip2, xz, zstd, lz4 or zip.
 """
 
 import argparse
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a capture or folder that the logs came from; the report then holds images and payload",
     )
+    options.add_joining(parser)
     options.add_models(parser)
     parser.epilog = "example: zeekml report out --capture examples/office.pcap --out report.html"
 
@@ -31,6 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     from zeekml.output.report.gather import gather
     from zeekml.output.report.page import page
     from zeekml.output.report.pictures import add_pictures
+    from zeekml.replay.rotation import timelines
     from zeekml.sensors.capture.find import find_captures
     from zeekml.settings import Options
 
@@ -38,7 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ZeekMLError(f"--out names the report's file, which ends in .html, unlike {arguments.out}")
     gathered = gather(arguments.logs)
     if arguments.capture:
-        add_pictures(gathered.notices, find_captures(arguments.capture), Options(arguments.models).load())
+        captures = timelines(find_captures(arguments.capture), arguments.joining)
+        add_pictures(gathered.notices, captures, Options(arguments.models).load())
         if missing := sum(not notice.pictures for notice in gathered.notices):
             logger.warning(f"{missing:,} incidents have no picture: not in the capture, or over the limit")
     title = ", ".join(path.resolve().name for path in arguments.logs[:3]).encode(errors="replace").decode()

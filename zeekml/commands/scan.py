@@ -1,11 +1,14 @@
 """Score captures, and write the verdicts as Zeek logs.
 
-One file writes its logs to DIR. Several files, or a folder, are each scanned on their own into
-DIR/<file name>/. Exit status 0 means that every capture was scanned, whatever was found.
+One file writes its logs to DIR. Several files, or a folder, write theirs to DIR/<file name>/.
+Rotated files that continue one another are scanned as one timeline, and others on their own.
+The logs appear when the whole scan is over. Exit status 0 means that every capture was scanned,
+whatever was found.
 """
 
 import argparse
 import logging
+from contextlib import closing
 from pathlib import Path
 
 from zeekml.commands import options
@@ -19,13 +22,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="CAPTURE",
-        help="pcap or pcapng, gzipped or not; a folder; or - for standard input",
+        help="pcap or pcapng, plain or in gzip, bzip2, xz, zstd, lz4 or zip; a folder; or - for standard input",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where the logs go; it must hold none yet"
     )
     options.add_engine(parser, "auto")
     parser.add_argument("--all", action="store_true", help="log every connection and window, not only flagged ones")
+    options.add_joining(parser)
     options.add_files(parser)
     options.add_local_nets(parser)
     parser.epilog = "example: zeekml scan examples/office.pcap --out out"
@@ -34,21 +38,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from zeekml.output.summary import summary
+    from zeekml.output.summary import heading, summary
     from zeekml.output.terminal import printable
     from zeekml.replay.engines import choose_engine
     from zeekml.replay.jobs import scan_all
+    from zeekml.stopping import unwinding_on_sigterm
 
     engine, described = choose_engine(arguments.engine)
+    given = options.given(arguments)
+    scans = scan_all(arguments.captures, arguments.out, engine, given, arguments.all, arguments.joining)
     failed = False
-    for job, outcome in scan_all(arguments.captures, arguments.out, engine, options.given(arguments), arguments.all):
-        if isinstance(outcome, Exception):
-            failed = True
-            logger.error("%s", outcome)
-            continue
-        failed |= not outcome.whole
-        for warning in outcome.warnings:
-            logger.warning("%s: %s", job.capture, warning)
-        lines = [f"{job.capture}: engine {described}, logs in {job.out}", *summary(outcome)]
-        tqdm.write("\n".join(map(printable, lines)))
+    with unwinding_on_sigterm(), closing(scans):
+        for job, outcome in scans:
+            if isinstance(outcome, Exception):
+                failed = True
+                logger.error("%s", outcome)
+                continue
+            failed |= not outcome.whole
+            for warning in outcome.warnings:
+                logger.warning("%s", job.timeline.named(warning))
+            lines = [*heading(job.timeline, described, [job.out / name for name in job.folders]), *summary(outcome)]
+            tqdm.write("\n".join(map(printable, lines)))
     return int(failed)

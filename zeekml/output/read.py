@@ -13,6 +13,7 @@ import orjson
 from zeekml.errors import ZeekMLError
 from zeekml.output.columns import from_log
 from zeekml.output.rows import CLOSED, PATHS, IncidentRow
+from zeekml.output.unfinished import UNFINISHED
 from zeekml.sensors.capture.compressed import SUFFIXES, unpacked
 from zeekml.sensors.capture.folders import not_read, search
 
@@ -51,8 +52,12 @@ def _stream_of(path: Path) -> str | None:
 
 def _logs_in(folder: Path) -> list[Path]:
     listing = search(folder, lambda file: _stream_of(file) is not None)
-    logs = [file for file in listing.files if _ENDING.fullmatch(file.name)]
-    others = [file for file in set(listing.files).difference(logs) if ".log" in file.name.lower()]
+    for lock in listing.unwanted:
+        if lock.parent.name == UNFINISHED:
+            _warn_once(f"{lock.parent} was not read: that scan is still running, or was killed")
+    finished = [file for file in listing.files if UNFINISHED not in file.relative_to(folder).parts]
+    logs = [file for file in finished if _ENDING.fullmatch(file.name)]
+    others = [file for file in set(finished).difference(logs) if ".log" in file.name.lower()]
     cause = "not a usual ending for a log; name the file itself to have it read"
     if passed_over := listing.unreachable | dict.fromkeys(others, cause):
         _warn_once(not_read(passed_over, folder))

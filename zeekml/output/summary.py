@@ -3,6 +3,7 @@
 import datetime
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from zeekml.detectors.signals import SOURCE
 from zeekml.incidents.phrases import counted
@@ -10,9 +11,23 @@ from zeekml.incidents.severity import LOW, SEVERITIES
 from zeekml.output.outcome import Outcome
 from zeekml.output.rows import IncidentRow, sub_keys
 from zeekml.sensors.batch import SECOND
+from zeekml.sensors.capture.timeline import Timeline
 
 MAX_INCIDENTS = 20
 MAX_RULES = 20
+MAX_FILES = 20
+
+
+def heading(timeline: Timeline, engine: str, folders: list[Path]) -> Iterator[str]:
+    """What was scanned, and where its logs go."""
+    if len(folders) == 1:
+        yield f"{timeline}: engine {engine}, logs in {folders[0]}"
+        return
+    yield f"{timeline}: engine {engine}, logs in {folders[0]} to {folders[-1]}"
+    names = [file.name for file in timeline.files]
+    if len(names) > MAX_FILES:
+        names[MAX_FILES // 2 : -MAX_FILES // 2] = [f"{len(names) - MAX_FILES:,} more"]
+    yield f"{len(folders):,} files joined into one timeline: {', '.join(names)}"
 
 
 def summary(outcome: Outcome) -> Iterator[str]:

@@ -1,6 +1,9 @@
 """Scans captures into folders of logs."""
 
-from collections.abc import Iterator
+import shutil
+import tempfile
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,16 +11,27 @@ from tqdm import tqdm
 
 from zeekml.errors import ZeekMLError
 from zeekml.output.outcome import Outcome
+from zeekml.output.split import split_logs
+from zeekml.output.unfinished import check_free, unfinished
+from zeekml.parallel import each
 from zeekml.replay.engines import replay
-from zeekml.sensors.capture.files import STDIN, Capture
+from zeekml.replay.outline import Outline, outline
+from zeekml.replay.rotation import AUTO, timelines
 from zeekml.sensors.capture.find import distinct_names, find_captures
+from zeekml.sensors.capture.timeline import Timeline, size_of
 from zeekml.settings import Options, load_and_check, load_once
+
+_BYTES_WORTH_A_POOL = 256 << 20
 
 
 @dataclass(frozen=True)
 class Job:
-    capture: Path
+    timeline: Timeline
+    folders: tuple[Path, ...]
+    """For the logs of each of the timeline's files, relative to ``out``."""
     out: Path
+    staging: Path
+    """Stands for ``out`` until the whole scan is over."""
     engine: str
     options: Options
     log_all: bool
@@ -25,43 +39,66 @@ class Job:
 
 
 def scan_all(
-    paths: list[Path], out: Path, engine: str, options: Options, log_all: bool
-) -> Iterator[tuple[Job, Outcome | Exception]]:
-    """A capture that fails yields its error, and does not stop the others."""
+    paths: list[Path], out: Path, engine: str, options: Options, log_all: bool, joining: str = AUTO
+) -> Generator[tuple[Job, Outcome | Exception], None, None]:
+    """A job that fails yields its error, and does not stop the others. Logs appear once all have been yielded."""
     captures = find_captures(paths)
     load_and_check(options)
-    if len(paths) == 1 and not paths[0].is_dir():
-        job = Job(captures[0], out, engine, options, log_all, True)
-        yield job, _scan(job)
-        return
-    from zeekml.parallel import each
+    is_one_file = len(paths) == 1 and not paths[0].is_dir()
+    folder_of = dict(zip(captures, [Path()] if is_one_file else distinct_names(captures), strict=True))
+    with unfinished(out) as staging:
+        found = timelines(captures, joining, _outline_all)
+        jobs = [
+            Job(
+                one,
+                tuple(map(folder_of.__getitem__, one.files)),
+                out,
+                staging,
+                engine,
+                options,
+                log_all,
+                len(found) == 1,
+            )
+            for one in found
+        ]
+        with closing(each(_scan, jobs, "captures", _killed)) as outcomes:
+            for job, outcome in zip(jobs, outcomes, strict=True):
+                if isinstance(outcome, Exception):
+                    for folder in job.folders:
+                        shutil.rmtree(staging / folder, ignore_errors=True)
+                yield job, outcome
 
-    if STDIN in captures:
-        raise ZeekMLError("standard input can only be scanned alone")
-    names = distinct_names(captures)
-    jobs = [
-        Job(capture, out / name, engine, options, log_all, False) for capture, name in zip(captures, names, strict=True)
-    ]
-    yield from zip(jobs, each(_scan, jobs, "captures"), strict=True)
+
+def _outline_all(files: list[Path]) -> Iterable[Outline | None]:
+    if sum(map(size_of, files)) < _BYTES_WORTH_A_POOL:
+        return map(outline, files)
+    return list(each(outline, files, "ordering files"))
+
+
+def _killed(job: Job, cause: str) -> Exception:
+    return ZeekMLError(f"{job.timeline}: not scanned: {cause}")
 
 
 def _scan(job: Job) -> Outcome | Exception:
-    size = job.capture.stat().st_size if job.capture.is_file() else None
+    size = sum(map(size_of, job.timeline.files)) or None
     hidden = None if job.alone else True
     with tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=hidden) as bar:
         try:
-            capture = Capture(job.capture, lambda position: bar.update(position - bar.n))
-            _make_empty_folder(job.out)
+            for folder in job.folders:
+                check_free(job.out / folder)
+            capture = job.timeline.open(lambda position: bar.update(position - bar.n))
             settings = load_once(job.options)
             settings.log_all = job.log_all
-            return replay(capture, job.engine, settings, job.out)
+            together = Path(tempfile.mkdtemp(dir=job.staging.parent))
+            outcome = replay(capture, job.engine, settings, together)
+            _deal_out(together, job)
         except (ZeekMLError, OSError) as error:
             return error
+    return outcome
 
 
-def _make_empty_folder(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise ZeekMLError(f"{out} is a file; --out needs a folder")
-    out.mkdir(parents=True, exist_ok=True)
-    if old := next(out.glob("*.log"), None):
-        raise ZeekMLError(f"{out} already holds logs, such as {old.name}; remove them or choose another --out")
+def _deal_out(together: Path, job: Job) -> None:
+    folders = [job.staging / folder for folder in job.folders]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    split_logs(together, folders, job.timeline.file_at)

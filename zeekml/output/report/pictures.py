@@ -2,7 +2,6 @@
 
 import base64
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from zeekml.pipeline import Step
 from zeekml.replay.engines import replay
 from zeekml.scoring.occlusion import decisive
 from zeekml.sensors.batch import SECOND
-from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.timeline import Timeline
 from zeekml.settings import Settings
 
 MAX_SESSIONS = 5000
@@ -28,7 +27,7 @@ _SAME_TIME = 0.002
 _NEAR = 60.0
 
 
-def add_pictures(notices: list[Notice], captures: list[Path], settings: Settings) -> None:
+def add_pictures(notices: list[Notice], captures: list[Timeline], settings: Settings) -> None:
     ranked = sorted(notices, key=lambda notice: -notice.score)
     sessions: dict[frozenset[tuple[str | None, int]], list[Notice]] = defaultdict(list)
     windows: dict[tuple[int, str | None], list[Notice]] = defaultdict(list)
@@ -56,7 +55,7 @@ def add_pictures(notices: list[Notice], captures: list[Path], settings: Settings
                     nearest[id(notice)] = distance, notice, window
 
     for capture in captures:
-        replay(Capture(capture), "builtin", settings, observe=take)
+        replay(capture.open(), "builtin", settings, observe=take)
     for _, notice, one in strongest.values():
         length = int(one.length[0])
         span = decisive(settings.models.session, one.inputs(), length)
