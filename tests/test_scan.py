@@ -99,7 +99,8 @@ def test_one_bad_file_does_not_stop_the_others(office, engine, tmp_path, capsys)
     (tmp_path / "in" / "bad.pcap").write_text("junk")
     (tmp_path / "in" / "README").write_text("not a capture")
     assert cli("scan", tmp_path / "in", "--out", tmp_path / "out", "--engine", engine) == 1
-    assert len(capsys.readouterr().err.splitlines()) == 1
+    passed_over, bad = capsys.readouterr().err.splitlines()
+    assert "README" in passed_over and "bad.pcap" in bad
     assert [len(notes(tmp_path / "out" / name)) for name in ("a/same.pcap", "b/same.pcap", "no-suffix")] == [2, 2, 2]
 
 

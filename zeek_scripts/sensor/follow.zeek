@@ -31,7 +31,8 @@ const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1",
 # Whether the frames hold one that ends like this. A copy does, whatever its link header, padding and TTL.
 function holds_copy(frames: string, frame: string): bool
 	{
-	return frame[-22 : -6] in frames;
+	# The operator ``in`` stops at a zero byte.
+	return strstr(frames, frame[-22 : -6]) > 0;
 	}
 
 # Zeek's size counts a datagram's copies too. The sample makes room for the true packets.

@@ -114,7 +114,7 @@ def _continues(earlier: Outline, later: Outline, unreadable: list[Path]) -> bool
     if gap <= SEAM or _a_connection_goes_on(earlier, later):
         return True
     starts_over = len(earlier.head.clients & head.clients) >= _REUSED_PORTS
-    is_usual_pause = gap <= 2 * max(earlier.longest_pause, later.longest_pause)
+    is_usual_pause = gap <= 2 * min(earlier.longest_pause, later.longest_pause)
     lost_between = any(_numbers(earlier.path) < _numbers(file) < _numbers(later.path) for file in unreadable)
     return not starts_over and (is_usual_pause or earlier.damaged or lost_between)
 

@@ -5,9 +5,10 @@ import re
 import shutil
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from threading import Thread
 from typing import IO
 
 from zeekml import bundled
@@ -67,22 +68,20 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         )
         assert zeek.stdin
         server: Server | None = None
-        with ExitStack() as feeder:
-            pool = ThreadPoolExecutor(1)
-            # An interrupted scan must not wait for a pipe that has fallen silent.
-            feeder.callback(pool.shutdown, wait=False)
-            feeding = pool.submit(_feed, capture, zeek.stdin)
-            try:
-                with suppress(NotAttached):
-                    server = Server(attach(endpoint, folder, "scan", lambda: zeek.poll() is None), pipeline)
-                    # The keys have done their work, and so cannot be left behind even if we are killed.
-                    shutil.rmtree(folder)
-                    server.tells_of_blind_spots = False
-                    server.serve()
-                zeek.wait()
-            finally:
-                zeek.kill()
-                zeek.wait()
+        feeding: Future[None] = Future()
+        # A daemon, as an interrupted scan must not wait for a pipe that has fallen silent.
+        Thread(target=_feed, args=(capture, zeek.stdin, feeding), daemon=True).start()
+        try:
+            with suppress(NotAttached):
+                server = Server(attach(endpoint, folder, "scan", lambda: zeek.poll() is None), pipeline)
+                # The keys have done their work, and so cannot be left behind even if we are killed.
+                shutil.rmtree(folder)
+                server.tells_of_blind_spots = False
+                server.serve()
+            zeek.wait()
+        finally:
+            zeek.kill()
+            zeek.wait()
         feeding.result()
         errors.seek(0)
         said = errors.read().decode(errors="replace").splitlines()
@@ -106,7 +105,12 @@ def _options(endpoint: Endpoint, folder: Path, settings: Settings) -> str:
     return " ".join([*statements, *(f"redef Site::local_nets += {{ {net} }};" for net in nets)])
 
 
-def _feed(capture: Capture, pipe: IO[bytes]) -> None:
-    with suppress(BrokenPipeError), pipe:
-        for piece in plain_pcap(capture):
-            pipe.write(piece)
+def _feed(capture: Capture, pipe: IO[bytes], feeding: Future[None]) -> None:
+    try:
+        with suppress(BrokenPipeError), pipe:
+            for piece in plain_pcap(capture):
+                pipe.write(piece)
+    except Exception as error:
+        feeding.set_exception(error)
+    else:
+        feeding.set_result(None)
