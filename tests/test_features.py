@@ -151,8 +151,8 @@ def test_all_78_features_match_their_definitions(tmp_path, flows):
         ]
         ends = (CLIENT[0], 40000 + number), SERVER
         packets += [
-            (1000 * number + time / 1e6, tcp(ends[side], ends[1 - side], flags, payload=bytes(size)))
-            for time, side, size, flags in flow
+            (1000 * number + time / 1e6, tcp(ends[side], ends[1 - side], flags, index, payload=bytes(size)))
+            for index, (time, side, size, flags) in enumerate(flow)
         ]
         expected.append(one_by_one(flow))
     (batch,) = batches(Capture(write_pcap(tmp_path / "x.pcap", packets)), timeless=True)

@@ -94,7 +94,9 @@ def test_each_packet_is_kept_once_wherever_a_chunk_ends(packets, data):
     prints = np.repeat([number for number, _ in packets], [1 + copies for _, copies in packets]).astype(np.uint64)
     times, cut = np.arange(len(prints)) * COPY_WAIT // 5, data.draw(st.integers(0, len(prints)))
     copies = Copies()
-    is_copy = np.concatenate([copies.among(prints[:cut], times[:cut]), copies.among(prints[cut:], times[cut:])])
+    first = copies.among(prints[:cut], times[:cut])
+    copies.end_chunk(cut * COPY_WAIT // 5)
+    is_copy = np.concatenate([first, copies.among(prints[cut:], times[cut:])])
     assert prints[~is_copy].tolist() == [number for number, _ in packets]
 
 

@@ -22,6 +22,9 @@ export {
 const opening_bytes = 4096;
 const opening_datagrams = 4;
 
+# In microseconds, as in zeekml/sensors/copies.py.
+const copy_wait = 50000;
+
 # Zeek raises an event for each of so many first packets.
 global free_events = 0;
 
@@ -57,12 +60,13 @@ function has_copies(report: Report): bool
 		return report$has_copies;
 
 	for ( n, frame in report$frames[:3] )
-		if ( holds_copy(join_string_vec(report$frames[n + 1 : n + 1 + max_copies],
-		    ""), frame) )
-			{
-			report$has_copies = T;
-			return T;
-			}
+		for ( m, other in report$frames[n + 1 : n + 1 + max_copies] )
+			if ( report$times[n + 1 + m] < report$times[n] + copy_wait
+			    && holds_copy(other, frame) )
+				{
+				report$has_copies = T;
+				return T;
+				}
 
 	if ( |report$frames| > 3 )
 		report$has_copies = F;

@@ -257,7 +257,10 @@ function export_until(now: time)
 	local at = 0;
 
 	if ( |due| > 0 )
+		{
 		first_packets_due = first_packets_due[|due| :];
+		latest_reported = due[-1]$start_time;
+		}
 
 	while ( at < |due| )
 		{

@@ -17,6 +17,7 @@ FEW_PORTS = 4
 ORDINARY_RATE = {SOURCE: 100, TARGET: 500}
 """Flows a second that a client may start, and that a server may get."""
 _FEWEST_FLOWS = 16
+_DATAGRAM_SERVICES = (53, 123, 161, 443, 514, 1812, 5060)
 
 
 def outcomes(flow: np.ndarray) -> np.ndarray:
@@ -93,14 +94,18 @@ class AbnormalFlows:
         """Whether they could be ordinary flows, whose answers take a way that the sensor does not see.
 
         A handshake shows from one side whether it was answered. A datagram does not, nor a packet from the middle of
-        a connection. So where no datagram is seen to be answered, only their rate speaks against such flows.
+        a connection. So where no datagram is seen to be answered, only their rate speaks against such flows to a
+        usual service, or from one client to many servers.
         """
         everything, flow = window.rows["flow"], self.rows["flow"]
         if everything[everything[:, COLUMN["Protocol"]] != TCP, COLUMN["Tot Bwd Pkts"]].any():
             return False
         is_unproven = (outcomes(flow) == SILENT) & (flow[:, COLUMN["SYN Flag Cnt"]] == 0)
         is_slow = len(flow) * SECOND < ORDINARY_RATE[window.side] * int(np.ptp(self.rows["start"]))
-        return is_slow and bool(is_unproven.mean() > 0.5)
+        is_udp = flow[:, COLUMN["Protocol"]] == UDP
+        is_to_service = (is_udp & np.isin(self.rows["ports"][:, TARGET], _DATAGRAM_SERVICES)).mean() > 0.5
+        is_like_use = is_to_service or (window.side == SOURCE and self.target is None)
+        return is_slow and bool(is_like_use and is_unproven.mean() > 0.5)
 
     def are_reactions(self, to_flood: bool) -> bool:
         """Whether their senders only answered. In a flood, datagrams from a service's port are answers too."""

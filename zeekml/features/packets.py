@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from zeekml.sensors import headers
-from zeekml.sensors.batch import LATER, Batch
+from zeekml.sensors.batch import LATER, SESSION, Batch
 from zeekml.sensors.copies import are_copies, fingerprints
 from zeekml.sensors.headers import ACK, SYN, Bytes
 
@@ -69,7 +69,11 @@ def decode(batch: Batch) -> Packets:
         prints = fingerprints(buffer, start, ip, batch.frame_ends) + connection.astype(np.uint64)
         rows = rows[~are_copies(prints[rows], batch.times[rows])]
         position = np.arange(len(rows)) - start_of_own_run(connection[rows])
-        rows = rows[(position < batch.packet_budget) | batch.has(LATER)[connection[rows]]]
+        is_early = position < batch.packet_budget
+        # A sensor that makes room for copies may find the first payload after many keep-alives.
+        speaks_early = np.zeros(len(batch), bool)
+        speaks_early[connection[rows[is_early & (l4.payload_length[rows] > 0)]]] = True
+        rows = rows[is_early | (batch.has(LATER) | batch.has(SESSION) & ~speaks_early)[connection[rows]]]
     connection, sender, flags = connection[rows], sender[rows], l4.flags[rows]
     from_other_port = l4.source_port[rows] != batch.ports[connection, 0]
     from_responder = np.where(sender == _ONE_HOST, from_other_port, sender).astype(bool)

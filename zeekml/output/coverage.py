@@ -19,11 +19,11 @@ def of_capture(tally: Tally) -> list[str]:
         warnings.append(f"{tally.unreadable:,} connections have no packet with readable headers")
     if tally.missing_scores:
         warnings.append(f"{tally.missing_scores:,} sessions or windows have no score: the model gave NaN or infinity")
-    return warnings + list(blind_spots(tally).values())
+    return warnings + list(blind_spots(tally, is_live=False).values())
 
 
-def blind_spots(tally: Tally) -> dict[str, str]:
-    """Warnings by their kind, for a live sensor too."""
+def blind_spots(tally: Tally, is_live: bool = True) -> dict[str, str]:
+    """Warnings by their kind, for a live sensor too. Of a capture, headers without payload are told already."""
     found = {}
     answered, with_payload = tally.one_sided + tally.two_sided, tally.scored + tally.payload_cut
     if tally.one_sided > NOTABLE * answered:
@@ -32,7 +32,7 @@ def blind_spots(tally: Tally) -> dict[str, str]:
             "only, and were judged without the bytes of the answer"
         )
     cut_short = tally.cut_short + tally.payload_cut
-    if cut_short > NOTABLE * with_payload:
+    if cut_short > NOTABLE * with_payload and (tally.cut_short or is_live):
         found["cut short"] = (
             f"packets are cut short in {cut_short:,} of {with_payload:,} connections with payload, so attacks can be "
             "missed; capture whole packets"

@@ -63,7 +63,10 @@ class Copies:
         known = len(self._prints)
         prints, times = np.concatenate([self._prints, prints]), np.concatenate([self._times, times])
         is_copy = are_copies(prints, times)
-        recent = np.flatnonzero(~is_copy & (np.abs(times[-1] - times) < 2 * COPY_WAIT))[-_MAX_REMEMBERED:]
-        self._prints, self._times = prints[recent], times[recent]
+        self._prints, self._times = prints[~is_copy], times[~is_copy]
         self.count += int(np.count_nonzero(is_copy[known:]))
         return is_copy[known:]
+
+    def end_chunk(self, now: int) -> None:
+        recent = np.flatnonzero(np.abs(now - self._times) < 2 * COPY_WAIT)[-_MAX_REMEMBERED:]
+        self._prints, self._times = self._prints[recent], self._times[recent]

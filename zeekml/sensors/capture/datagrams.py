@@ -75,19 +75,23 @@ def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread, co
         readable = ip.valid & (ip.end <= wire_end)
         if not readable.all():
             skipped.add(_why_unreadable(ip, start, captured_end, wire_end)[~readable])
-        is_copy = np.zeros_like(readable)
-        prints = fingerprints(buffer, start, ip, captured_end)
-        is_copy[readable] = copies.among(prints[readable], frames.time[frame[readable]])
-        copied[frame[is_copy]] = True
-        pieces = np.flatnonzero(readable & ip.fragment & ~is_copy)
+        prints, times = fingerprints(buffer, start, ip, captured_end), frames.time[frame]
+        is_piece, is_copy = readable & ip.fragment, np.zeros_like(readable)
+        is_copy[is_piece] = copies.among(prints[is_piece], times[is_piece])
+        pieces = np.flatnonzero(is_piece & ~is_copy)
         if len(pieces):
             fragmented[frame[pieces]] = True
             buffer = _reassemble(buffer, frames.time, layer, pieces, ip, reassembler)
             ip = headers.network(buffer, start, captured_end, wire_end)
-        whole = ip.valid & ~ip.fragment & (ip.end <= wire_end) & ~is_copy
+        whole = ip.valid & ~ip.fragment & (ip.end <= wire_end)
         inner, carrier[:] = tunnels.inside(buffer, ip, whole)
-        layers.append(layer[:, whole])
+        # Different packets of a tunnel can begin alike, so they are judged by what they carry.
+        is_plain = whole & ~is_piece & (carrier == 0)
+        is_copy[is_plain] = copies.among(prints[is_plain], times[is_plain])
+        copied[frame[is_copy]] = True
+        layers.append(layer[:, whole & ~is_copy])
         layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
+    copies.end_chunk(int(frames.time[-1]) if len(frames.time) else 0)
     table = np.concatenate(layers, axis=1)
     if len(layers) > 2:
         table = table[:, np.argsort(table[0], kind="stable")]
