@@ -180,7 +180,7 @@ def test_a_replay_loses_no_row_when_its_worker_is_killed(tmp_path):
 
 
 def test_the_packet_budget_can_be_raised(tmp_path):
-    packets = [(n / 100, tcp(CLIENT, SERVER, ACK, 1, 1, tiny.CLEAR * (n == 39))) for n in range(40)]
+    packets = [(n * 0.06, tcp(CLIENT, SERVER, ACK, 1, 1, tiny.CLEAR * (n == 39))) for n in range(40)]
     raised = "redef ConnThreshold::generic_packet_thresholds = ZeekML::first_packets(40);"
     for folder, script in (("default", "print 1;"), ("raised", raised)):
         zeek(
