@@ -18,8 +18,7 @@ export {
 	global first_packets: function(n: count): set[count];
 }
 
-# Of what the originator says before it gets an answer. A TLS or QUIC greeting fits in.
-const opening_bytes = 4096;
+# So many first datagrams are kept whole, answered or not.
 const opening_datagrams = 4;
 
 # In microseconds, as in zeekml/sensors/copies.py.
@@ -178,6 +177,9 @@ function cut_frame(c: connection, frame: string, length: count, before: count)
 
 	if ( c$resp$size == 0 ? before < opening_bytes : is_datagram && |report$times| <=
 	    opening_datagrams )
+		return frame[: tunnel_head + opening_bytes];
+
+	if ( c$resp$size == go_ahead && before < go_ahead + opening_bytes )
 		return frame[: tunnel_head + opening_bytes];
 
 	# It may fill a hole at the start.

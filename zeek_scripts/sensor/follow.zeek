@@ -18,7 +18,30 @@ const copy_delay = 100msecs;
 const max_requests = 64;
 const request_packets = 3;
 
+# The rest of a request must be among so many packets.
+const max_request_looks = 24;
+
+# An answer of this size asks for the request's body, so the request goes on.
+const go_ahead = |"HTTP/1.1 100 Continue\r\n\r\n"|;
+
 const session_bytes = 784;
+
+# Of what the originator says before it gets an answer: an HTTP request, or a TLS or QUIC greeting.
+const opening_bytes = 4096;
+
+# An HTTP request whose packets are kept whole, until it is answered or opening_bytes of it have come.
+type Request: record {
+	## The responder's payload bytes when it began.
+	heard: count;
+	## The originator's payload bytes: when enough has come, and at the last look.
+	end: count;
+	said: count &default=0;
+	looks: count &default=0;
+};
+
+redef record Later += {
+	request: Request &optional;
+};
 
 # Room for the headers of a frame, outside and inside a tunnel.
 const frame_head = 144;
@@ -36,7 +59,7 @@ function holds_copy(frames: string, frame: string): bool
 	}
 
 # Zeek's size counts a datagram's copies too. The sample makes room for the true packets.
-function take_packet(c: connection, later: Later)
+function take_packet(c: connection, later: Later, bytes: count)
 	{
 	local packet = get_current_packet();
 	local frames = later$report$frames;
@@ -50,8 +73,34 @@ function take_packet(c: connection, later: Later)
 
 	later$taken = network_time();
 	later$report$times += packet$ts_sec * 1000000 + packet$ts_usec;
-	later$report$frames += packet$data[: tunnel_head + session_bytes];
+	later$report$frames += packet$data[: tunnel_head + bytes];
 	--later$room;
+	}
+
+# The empty frame tells zeekml/features/exchanges.py that the next is no part of the sample itself.
+function take_rest_of_request(report: Report)
+	{
+	local packet = get_current_packet();
+	local now = packet$ts_sec * 1000000 + packet$ts_usec;
+
+	report$times += vector(now, now);
+	report$frames += vector("", packet$data[: tunnel_head + opening_bytes]);
+	}
+
+# Whether the current packet has more of the request. Forgets a request that is over.
+function request_goes_on(c: connection, later: Later): bool
+	{
+	local request = later$request;
+	local has_grown = c$orig$size > request$said;
+
+	request$said = c$orig$size;
+
+	if ( request$said >= request$end
+	    || ++request$looks >= max_request_looks
+	    || ( c$resp$size != request$heard && c$resp$size != request$heard + go_ahead ) )
+		delete later$request;
+
+	return has_grown && |c$service & opaque_services| == 0;
 	}
 
 # A wait ends on time, not at the next tick, so that what is reported does not depend on the ticks.
@@ -72,7 +121,19 @@ function look(c: connection)
 	local size = c$orig$size + c$resp$size;
 	local is_resting = later$room == 0 && now < later$next_sample;
 
-	if ( is_resting
+	# A sample that has been reported takes no more of its request.
+	if ( later?$request && later$room == 0 && later$report$due == not_waiting )
+		delete later$request;
+
+	local is_in_request = later?$request;
+	local is_whole = is_in_request && request_goes_on(c, later);
+
+	if ( is_resting && is_in_request )
+		{
+		if ( is_whole )
+			take_rest_of_request(later$report);
+		}
+	else if ( is_resting
 	    || ( size <= later$size && later$idle_looks < max_idle_looks ) )
 		++later$idle_looks;
 	else
@@ -86,7 +147,7 @@ function look(c: connection)
 			}
 
 		if ( size > later$size && |c$service & opaque_services| == 0 )
-			take_packet(c, later);
+			take_packet(c, later, is_whole ? opening_bytes : session_bytes);
 		else
 			later$room = 0;
 
@@ -96,8 +157,11 @@ function look(c: connection)
 		}
 
 	later$armed = T;
-	wake_at(c, later$room == 0 && later$next_sample > now ? later$next_sample : now +
-	    microsecond);
+
+	if ( later$room == 0 && later$next_sample > now && ! later?$request )
+		wake_at(c, later$next_sample);
+	else
+		wake_at(c, now + microsecond);
 	}
 
 event conn_duration_threshold_crossed(c: connection, threshold: interval,
@@ -134,8 +198,17 @@ event http_request(c: connection, method: string, original_URI: string,
 	local later = follow(c);
 
 	if ( ++later$requests > max_requests )
+		{
+		delete later$request;
 		return;
+		}
 
+	# This packet's payload is the request's first. Its headers are taken to be as long as they can be.
+	local began = c$orig$size + tunnel_head;
+	local length = get_current_packet()$len;
+	local end = ( began > length ? began - length : 0 ) + opening_bytes;
+
+	later$request = Request($heard=c$resp$size, $end=end);
 	later$room = request_packets;
 	look(c);
 	}

@@ -24,6 +24,8 @@ class Exchanges:
     """Each exchange is one of their connections."""
     report: np.ndarray
     """Per exchange: its row in the batch."""
+    whole: Packets
+    """The same exchanges, with the rest of each long request. Requests are read from these."""
 
 
 def cut_exchanges(batch: Batch, packets: Packets) -> Exchanges | None:
@@ -32,14 +34,15 @@ def cut_exchanges(batch: Batch, packets: Packets) -> Exchanges | None:
     if not len(rows):
         return None
     report = packets.connection[rows]
-    begins = _begins_exchange(batch, packets, rows)
+    is_rest = _is_rest_of_request(batch, packets, rows)
+    begins = _begins_exchange(batch, packets, rows) & ~is_rest
     if not begins.any():
         return None
     exchange = np.cumsum(begins) - 1
     report_of_exchange = report[begins]
     # What precedes a sample's first request belongs to no exchange.
     belongs = (exchange >= 0) & (report_of_exchange[exchange] == report)
-    rows, exchange = rows[belongs], exchange[belongs]
+    rows, exchange, is_rest = rows[belongs], exchange[belongs], is_rest[belongs]
 
     is_tcp = batch.protocols[report_of_exchange] == TCP
     own = replace(
@@ -50,7 +53,17 @@ def cut_exchanges(batch: Batch, packets: Packets) -> Exchanges | None:
         one_sided=packets.one_sided[report_of_exchange],
         connection=exchange,
     )
-    return Exchanges(_with_handshakes(own), report_of_exchange)
+    sampled = _with_handshakes(own.take(np.flatnonzero(~is_rest)))
+    return Exchanges(sampled, report_of_exchange, _with_handshakes(own) if is_rest.any() else sampled)
+
+
+def _is_rest_of_request(batch: Batch, packets: Packets, rows: np.ndarray) -> np.ndarray:
+    """A sensor puts an empty frame before each packet that it adds to a sample only to complete a request.
+
+    Models see an exchange without those packets.
+    """
+    frame = np.searchsorted(batch.frame_ends, packets.payload_start[rows])
+    return (frame > 0) & (batch.frame_starts[frame - 1] == batch.frame_ends[frame - 1])
 
 
 def _begins_exchange(batch: Batch, packets: Packets, rows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import struct
 
 from zeekml.sensors.batch import END, OPENING_BYTES, OPENING_DATAGRAMS, PACKET_BUDGET, SECOND, TCP, UDP
 from zeekml.sensors.builtin.keys import CARRIES, FLIP, OPAQUE, REVERSE
-from zeekml.sensors.builtin.later import Later
+from zeekml.sensors.builtin.later import GO_AHEAD, Later
 from zeekml.sensors.headers import ACK, FIN, RST, SYN
 
 DNS_CHECK = 10 * SECOND
@@ -79,8 +79,8 @@ class Connection:
             self.totals[side + 2] += ahead
 
     def is_opening(self, side: int) -> bool:
-        """Whether this side's packet may hold the server's name. There is room for an opening to be sent twice."""
-        is_unanswered = not self.totals[3 - side]
+        """Whether this side's packet may hold the server's name or a request. There is room for it to come twice."""
+        is_unanswered = self.totals[3 - side] in (0, GO_AHEAD)
         is_early_datagram = not self.next_sequence and side == self.originator and len(self.frames) < OPENING_DATAGRAMS
         return (is_unanswered or is_early_datagram) and sum(map(len, self.frames)) < 2 * OPENING_BYTES
 

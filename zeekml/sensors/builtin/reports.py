@@ -68,7 +68,8 @@ class Reports:
 
     def look(self, c: Connection, now: int, time: int, frame: bytes) -> None:
         later = self.follow(c)
-        if later.look(now, time, c.size(), None if c.opaque else frame):
+        said, heard = c.totals[2 + c.originator], c.totals[3 - c.originator]
+        if later.look(now, time, said, heard, None if c.opaque else frame):
             self._wait_for_sample(c, later, now)
 
     def end(self, c: Connection, now: int) -> None:
