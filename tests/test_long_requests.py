@@ -67,4 +67,4 @@ def test_models_do_not_see_the_packets_that_complete_a_request(engine, tmp_path)
 def test_little_more_than_that_is_exported(engine, tmp_path):
     steps = replayed(tmp_path, engine, [*DOWNLOADS, (0, HEAD + BODY), (1, OK)], 1448)
     exported = b"".join(features.batch.frames for features in steps if features.batch.has(LATER).any())
-    assert b"00100," in exported and b"01000," not in exported
+    assert b"00010," in exported and b"01000," not in exported
