@@ -1,4 +1,4 @@
-"""The values of web-parameters.csv, and captures in which a browser sends values."""
+"""The values of web-parameters.csv, awkward ordinary values, and captures in which a browser sends values."""
 
 import csv
 import re
@@ -46,6 +46,15 @@ def web_parameters(path: Path) -> list[Value]:
     with path.open(newline="", encoding="utf-8") as file:
         rows = [(row["payload"], row["attack_type"]) for row in csv.DictReader(file)]
     return [Value(value, kind, half_of(value if kind == ORDINARY else skeleton(value))) for value, kind in rows]
+
+
+def awkward_values() -> list[Value]:
+    """Ordinary values with the signs and words of attacks. They are model-written, and no generator knows them.
+
+    The file has one a line, with "⏎" for a line break.
+    """
+    lines = Path(__file__).with_name("awkward_values.txt").read_text(encoding="utf-8").splitlines()
+    return [Value(line.replace("⏎", "\n"), ORDINARY, half_of(line)) for line in lines]
 
 
 def half_of(name: str) -> str:
