@@ -41,13 +41,13 @@ def test_an_own_model_in_format_1_runs_beside_the_default_window_model(tmp_path)
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"feature_version": 2}, "feature version 2"),
+        ({"feature_version": 3}, "feature version 3"),
         ({"format": 9}, "format 9"),
         ({"threshold": None}, "lacks 'threshold'"),
         ({"threshold": "high"}, "wrong type"),
         ({"text": OWN_MODEL.replace("score", "result")}, "no output named 'score'"),
         ({"text": OWN_MODEL.replace("Div", "Add")}, "between 0 and 1"),
-        ({"text": OWN_MODEL.replace("image", "pixels")}, "inputs must include 'image'"),
+        ({"text": OWN_MODEL.replace("image", "pixels")}, "inputs must be among"),
     ],
 )
 def test_a_bad_model_is_refused_with_the_cause(changes, cause, tmp_path):

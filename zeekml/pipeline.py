@@ -11,6 +11,7 @@ from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import Signal
 from zeekml.features.extract import Features, extract
 from zeekml.features.flow import COLUMN
+from zeekml.features.surroundings import Lookups
 from zeekml.incidents.joining import Incidents
 from zeekml.incidents.ledger import Ledger
 from zeekml.incidents.news import Evidence, News
@@ -54,7 +55,7 @@ class Pipeline:
 
     def _begin_timeline(self) -> None:
         self._has_ended, self._latest = False, 0
-        self._ledger = Ledger()
+        self._ledger, self._lookups = Ledger(), Lookups()
         self.detectors = {name: kind(self._context) for name, kind in self.kinds.items()}
 
     def detector(self, kind: type[AnyDetector]) -> AnyDetector:
@@ -76,6 +77,7 @@ class Pipeline:
         self._latest = int(batch.reported.max(initial=self._latest))
         features = extract(batch)
         self._context.verdicts, self._evidence = Verdicts(), []
+        self._context.surroundings = self._lookups.surroundings(features, self.settings.networks)
         for detector in self.detectors.values():
             detector.observe(features)
         activity = self._ledger.count(features, self._evidence)

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from zeekml.detectors.signals import Signal
 from zeekml.features.extract import Features
+from zeekml.features.surroundings import Surroundings
 from zeekml.output.outcome import Tally
 from zeekml.output.rows import SUSPICIOUS_BEHAVIOR, Verdicts
 from zeekml.sensors.batch import SECOND
@@ -23,6 +24,8 @@ class Context:
     take: Callable[[Signal], bool]
     verdicts: Verdicts
     """Of the batch at hand, for a detector that has a log of its own."""
+    surroundings: list[Surroundings] = field(default_factory=list)
+    """One for each session of the batch at hand."""
 
 
 class Detector(ABC):

@@ -10,11 +10,14 @@ import numpy as np
 from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import ENOUGH, Signal, port_name
 from zeekml.features.extract import Features
+from zeekml.features.facts import fact_table, injection_of
+from zeekml.features.injection import PHRASES
 from zeekml.output.connection_log import ConnectionLog, plain_rows, rank
 from zeekml.output.rows import ALLOWED, MALICIOUS_CONNECTION, Address, ConnectionId, ConnectionRow
 from zeekml.scoring.drift import Drift
 from zeekml.scoring.models import NO_SCORES
 from zeekml.scoring.occlusion import decisive
+from zeekml.scoring.reasons import INJECTION, REASONS, reasons
 from zeekml.sensors.batch import HOUR, ICMP, ICMP6, TCP, UDP
 from zeekml.state import Table
 
@@ -23,6 +26,7 @@ UNNAMED_LABEL = "malicious"
 MAX_EXPLAINED_SERVERS = 16
 MAX_HOSTS = 10_000
 
+_PLACES: dict[object, str] = {"path": "its path", "parameter": "a parameter", "header": "a header", "body": "its body"}
 _COMMUNITY_ID = communityid.CommunityID()
 
 
@@ -51,6 +55,8 @@ class SessionDetector(Detector):
         super().__init__(context)
         self.scores = NO_SCORES
         """Of the latest batch's sessions."""
+        self.inputs: dict[str, np.ndarray] = {}
+        """What those scores were made from."""
         self.flagged: set[int] = set()
         """The reports of that batch with a flagged session."""
         self.drift = Drift()
@@ -62,7 +68,10 @@ class SessionDetector(Detector):
 
     def observe(self, features: Features) -> None:
         settings, tally = self.context.settings, self.context.tally
-        self.scores = settings.models.session.score_sessions(features.sessions.inputs())
+        self.inputs = features.sessions.inputs()
+        if settings.models.session.takes("facts"):
+            self.inputs["facts"] = fact_table(features.talks, self.context.surroundings)
+        self.scores = settings.models.session.score_sessions(self.inputs)
         tally.missing_scores += settings.models.session.count_missing(self.scores)
         firsts = len(features.first_sessions())
         self.drift.add(self.scores.score[:firsts])
@@ -76,6 +85,9 @@ class SessionDetector(Detector):
         if not settings.log_all:
             judged = {report: judged[report] for report in self.flagged}
         tally.flagged += self._log.add(features, judged, settings.log_all, self.context.verdicts)
+
+    def inputs_of(self, session: int) -> dict[str, np.ndarray]:
+        return {name: values[session : session + 1].copy() for name, values in self.inputs.items()}
 
     def _judge(self, features: Features) -> Iterator[tuple[int, ConnectionRow]]:
         """A row for each session that may be logged, with its report."""
@@ -127,7 +139,7 @@ class SessionDetector(Detector):
         return row if self.report(signal) else row._replace(flagged=False, label=ALLOWED, community_id=None)
 
     def _needs_explaining(self, host: str, server: str, score: float, is_strong: bool, now: int) -> bool:
-        """An explanation costs 28 more scores, so only a connection that a notice may name gets one."""
+        """An explanation costs many more scores, so only a connection that a notice may name gets one."""
         explained = self._explained.put(host, self._explained.get(host, now) or _Explained(), now)
         is_best = score > explained.best_score
         is_new = is_strong and server not in explained.servers and len(explained.servers) < MAX_EXPLAINED_SERVERS
@@ -137,8 +149,14 @@ class SessionDetector(Detector):
         return is_best or is_new
 
     def _explain(self, features: Features, session: int) -> dict[str, str | int | float]:
-        one = features.sessions.take(slice(session, session + 1))
-        span = decisive(self.context.settings.models.session, one.inputs(), int(one.length[0]))
+        model, inputs = self.context.settings.models.session, self.inputs_of(session)
+        if model.takes("facts"):
+            found = reasons(model, inputs)
+            if INJECTION in found:
+                injection = injection_of(features.talks[session])
+                return {"reasons": " ".join(found), "injection": injection.kind, "place": injection.place}
+            return {"reasons": " ".join(found)}
+        span = decisive(model, inputs, int(features.sessions.length[session]))
         if span is None:
             return {"decisive": "pattern"}
         return {"decisive": "payload", "first_byte": span.start, "last_byte": span.stop - 1}
@@ -150,6 +168,11 @@ class SessionDetector(Detector):
     @staticmethod
     def describe(signal: Signal) -> str:
         facts = signal.facts
+        if "reasons" in facts:
+            words = {key: REASONS[key].words for key in str(facts["reasons"]).split() if key in REASONS}
+            if INJECTION in words:
+                words[INJECTION] = f"the request holds {PHRASES[str(facts['injection'])]} in {_PLACES[facts['place']]}"
+            return "; ".join(words.values())
         if facts.get("decisive") == "payload":
             return f"the evidence is in payload bytes {facts['first_byte']}-{facts['last_byte']}"
         return "the evidence is in the sizes and timing of the packets" if "decisive" in facts else ""

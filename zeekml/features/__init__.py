@@ -1,4 +1,4 @@
 """From raw batches to what models see. Live scoring, replay and training all call this code."""
 
-FEATURE_VERSION = 1
-"""Raised by any change that alters a model's input. A model works with one version only."""
+FEATURE_VERSION = 2
+"""Raised when models can take something new. No input ever changes, so models of earlier versions score as before."""

@@ -13,6 +13,7 @@ from zeekml.features.openings import Openings
 from zeekml.features.packets import Packets, decode, run_starts
 from zeekml.features.protocols.service import Service, identify
 from zeekml.features.sessions import Sessions
+from zeekml.features.talks import Talk, talks_of
 from zeekml.sensors.batch import ICMP, ICMP6, LATER, OPENING_BYTES, SESSION, SESSION_BYTES, TCP, Batch
 from zeekml.sensors.headers import ACK, RST, SYN
 from zeekml.site.hosts import HOST_BYTES, on_vlan
@@ -67,6 +68,14 @@ class Features:
         return list(map(identify, payloads, protocols, ports, chain(*self.openings)))
 
     @cached_property
+    def talks(self) -> list[Talk]:
+        """One for each of ``sessions``."""
+        services, protocols, talks = iter(self.services), self.batch.protocols[self.sessions.report], []
+        for openings in self.openings:
+            talks += talks_of(openings, protocols[len(talks) :][: len(openings.connections)], services)
+        return talks
+
+    @cached_property
     def totals(self) -> np.ndarray:
         """As ``Batch.totals``, filled in from the packets where the sensor left that to us."""
         shown = self.own.flow[:, _TOTALS].astype(np.int64)
@@ -87,7 +96,7 @@ class Features:
 
     @cached_property
     def is_icmp_error(self) -> np.ndarray:
-        protocols, kind = self.batch.protocols, self.ports[:, 0]
+        protocols, kind = self.batch.protocols, self.batch.ports[:, 0]
         return np.any([(protocols == icmp) & np.isin(kind, errors) for icmp, errors in _ICMP_ERRORS.items()], axis=0)
 
     @cached_property
@@ -135,5 +144,5 @@ def extract(batch: Batch) -> Features:
         report = exchanges.report
         later = Sessions.of(exchanges.packets, report, batch.protocols[report], ports[report])
         sessions = sessions.followed_by(later.take(np.flatnonzero(later.length)))
-        openings.append(Openings(exchanges.packets, np.flatnonzero(later.length), SESSION_BYTES))
+        openings.append(Openings(exchanges.packets, np.flatnonzero(later.length), OPENING_BYTES))
     return Features(batch, packets, ports, own, sessions, openings)

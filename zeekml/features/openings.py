@@ -1,4 +1,4 @@
-"""What the side that speaks first says, as it was sent.
+"""What the side that speaks first says, and what it is answered, as they were sent.
 
 Names are read from this, and not from a session's 784 bytes. Those may end before the name, and they skip holes and
 take in the answer, so that half a name can run on into something else.
@@ -6,6 +6,7 @@ take in the answer, so that half a name can run on into something else.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ class Opening:
 
     def first_datagram(self) -> bytes:
         buffer, starts, ends, _ = self.payloads
-        return buffer[starts[self.rows.start] : ends[self.rows.start]]
+        return buffer[starts[self.rows.start] : ends[self.rows.start]] if self.rows else b""
 
     def datagrams(self) -> Iterator[bytes]:
         buffer, starts, ends, _ = self.payloads
@@ -66,11 +67,34 @@ class Openings:
     """In bytes, for a stream or for each datagram."""
 
     def __iter__(self) -> Iterator[Opening]:
+        rows, is_answer = self._payload_rows
+        return self._one_side(rows[~is_answer])
+
+    def answers(self) -> Iterator[Opening]:
+        """Those of the other side, which may have no packet."""
+        rows, is_answer = self._payload_rows
+        return self._one_side(rows[is_answer])
+
+    def first_turns(self) -> np.ndarray:
+        """How many bytes of a stream were sent before any answer. Negative if the forward side waited to be greeted."""
+        packets, (rows, is_answer) = self.packets, self._payload_rows
+        answers_so_far = np.cumsum(is_answer)
+        rows = rows[answers_so_far == answers_so_far[start_of_own_run(packets.connection[rows])]]
+        sizes = np.zeros(packets.connections, np.int64)
+        np.maximum.at(sizes, packets.connection[rows], _places(packets, rows) + packets.payload_length[rows])
+        sizes[np.unique(packets.connection[rows[packets.backward[rows]]])] *= -1
+        return sizes[self.connections]
+
+    @cached_property
+    def _payload_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The packets with payload, and which of them come from the side that did not speak first."""
         packets = self.packets
         rows = np.flatnonzero((packets.payload_length > 0) & (packets.flags & RST == 0))
         first_payload = rows[start_of_own_run(packets.connection[rows])]
-        rows = rows[packets.backward[rows] == packets.backward[first_payload]]
+        return rows, packets.backward[rows] != packets.backward[first_payload]
 
+    def _one_side(self, rows: np.ndarray) -> Iterator[Opening]:
+        packets = self.packets
         starts = packets.payload_start[rows]
         ends = starts + packets.payload_captured[rows].clip(max=self.limit)
         payloads = _Payloads(packets.buffer.data, starts.tolist(), ends.tolist(), _places(packets, rows).tolist())

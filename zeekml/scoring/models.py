@@ -13,6 +13,7 @@ import onnxruntime
 
 from zeekml import bundled
 from zeekml.errors import ModelError
+from zeekml.features import facts
 from zeekml.features.flow import NAMES
 from zeekml.features.images import SESSION_SIDE, WINDOW_SIZE, window_images
 from zeekml.features.sessions import PACKET_FIELDS
@@ -67,22 +68,29 @@ class Model:
             self.metadata = Metadata.from_json(described[KEY])
             if self.metadata.kind != kind:
                 raise ValueError(f"it is a {self.metadata.kind} model")
+            self._fact_columns = [facts.COLUMN[name] for name in self.metadata.facts]
             self._try_out()
         # ONNX Runtime's errors have no base class of their own.
         except Exception as error:
             reason = " ".join(str(error).split())
             raise ModelError(f"{path} cannot be used as the {kind} model: {reason}") from error
 
+    def takes(self, name: str) -> bool:
+        return name in self._shapes
+
     def score_sessions(self, inputs: Mapping[str, np.ndarray]) -> Scores:
-        """``inputs`` as from ``Sessions.inputs``."""
+        """``inputs`` has those of ``Sessions.inputs`` that the model takes, and "facts" with all its columns."""
+        count = len(inputs[next(iter(self._shapes))])
+        if not self.takes("image"):
+            return self._collect([self._run(inputs, _AS_IS)] if count else [])
         image = inputs["image"]
-        if isinstance(self._shapes["image"][1], int) or not len(image):
-            return self._collect([self._run(inputs, rows) for rows in self._runs(len(image))])
+        if isinstance(self._shapes["image"][1], int) or not count:
+            return self._collect([self._run(inputs, rows) for rows in self._runs(count)])
         # The model takes images without their blank last rows, so those of like height go together.
         used = image.view(np.uint32).any(axis=2)
         heights = (used * np.arange(1, SESSION_SIDE + 1, dtype=np.uint8)).max(axis=1, initial=1)
         order = np.argsort(heights, kind="stable")
-        runs = [order[rows] for rows in self._runs(len(image))]
+        runs = [order[rows] for rows in self._runs(count)]
         cropped = [self._run({**inputs, "image": image[:, : heights[rows[-1]]]}, rows) for rows in runs]
         return self._collect(cropped, np.argsort(order))
 
@@ -92,7 +100,7 @@ class Model:
         for first in range(0, len(windows), _WINDOWS_PER_STACK):
             stacked = stack(windows[first : first + _WINDOWS_PER_STACK])
             for rows in self._runs(len(stacked.flow)):
-                image = window_images(self.metadata.scaler(stacked.flow[rows]), self._shapes["image"][-1])
+                image = window_images(self.metadata.scaler(stacked.flow[rows]), self._image_width())
                 outputs.append(self._run({"image": image, "context": stacked.context[rows]}, _AS_IS))
         return self._collect(outputs)
 
@@ -104,12 +112,18 @@ class Model:
             logger.warning("%s gives NaN or infinity for some traffic, which goes without a score", self._path)
         return missing
 
+    def _image_width(self) -> int:
+        return self._shapes.get("image", [len(NAMES)])[-1]
+
     def _runs(self, count: int) -> list[slice]:
         step = _ROWS_PER_RUN[self.metadata.kind]
         return [slice(start, start + step) for start in range(0, count, step)]
 
     def _run(self, inputs: Mapping[str, np.ndarray], rows: slice | np.ndarray) -> list[np.ndarray]:
-        return self._session.run(self._outputs, {name: inputs[name][rows] for name in self._shapes})
+        taken = {name: inputs[name][rows] for name in self._shapes}
+        if "facts" in taken:
+            taken["facts"] = taken["facts"][:, self._fact_columns]
+        return self._session.run(self._outputs, taken)
 
     def _collect(self, runs: list[list[np.ndarray]], order: slice | np.ndarray = _AS_IS) -> Scores:
         if not runs:
@@ -128,9 +142,11 @@ class Model:
         if self.metadata.kind == "session":
             trial = _trial_sessions()
         else:
-            trial = _trial_windows(self._shapes.get("image", [0])[-1])
-        if "image" not in self._shapes or self._shapes.keys() - trial.keys():
-            raise ValueError(f"its inputs must include 'image' and be among: {', '.join(trial)}")
+            trial = _trial_windows(self._image_width())
+        if not self._shapes or self._shapes.keys() - trial.keys():
+            raise ValueError(f"its inputs must be among: {', '.join(trial)}")
+        if self.takes("facts") and not self.metadata.facts:
+            raise ValueError("its metadata must list the 'facts' that it takes")
         if "score" not in self._outputs:
             raise ValueError("it has no output named 'score'")
         shapes = {"score": (3,), "classes": (3, len(self.metadata.classes)), "rows": (3, WINDOW_SIZE)}
@@ -153,7 +169,8 @@ def _trial_sessions() -> dict[str, np.ndarray]:
     packets[2] = 1, 1448, 0.1, ACK
     flow = np.zeros((3, len(NAMES)), np.float32)
     flow[1], flow[2] = 1, 1000
-    return {"image": image.reshape(3, SESSION_SIDE, SESSION_SIDE), "packets": packets, "flow": flow}
+    table = np.repeat(np.array([[0], [1], [2]], np.float32), len(facts.NAMES), axis=1)
+    return {"image": image.reshape(3, SESSION_SIDE, SESSION_SIDE), "packets": packets, "flow": flow, "facts": table}
 
 
 def _trial_windows(width: int) -> dict[str, np.ndarray]:

@@ -28,6 +28,13 @@ def parse_network(text: str) -> Network:
     return ipaddress.ip_network(re.sub(r"^\[(.*)\]", r"\1", text), strict=False)
 
 
+@lru_cache(1 << 16)
+def is_group(host: str) -> bool:
+    """Whether it stands for many hosts: by multicast, or as the broadcast address."""
+    address = parse_address(address_of(host))
+    return address.is_multicast or address == _BROADCAST
+
+
 class Networks:
     """The private ranges, and those that the site names."""
 
@@ -52,6 +59,5 @@ class Networks:
 
     def direction(self, source: str, target: str) -> str:
         """What is sent to a group, or to everyone, stays on its sender's side."""
-        from_inside, address = source in self, parse_address(address_of(target))
-        is_group = address.is_multicast or address == _BROADCAST
-        return _DIRECTIONS[from_inside, from_inside if is_group else target in self]
+        from_inside = source in self
+        return _DIRECTIONS[from_inside, from_inside if is_group(target) else target in self]

@@ -1,17 +1,46 @@
-"""The server and the client that an HTTP request names. Each counts only with the byte that ends it."""
+"""The parts of an HTTP message, and the server and the client that a request names."""
 
 import ipaddress
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 START = re.compile(rb"[A-Z]{3,10} \S{1,700} HTTP/1|(GET|POST) /|HTTP/1\.[01] \d")
 _HOST = re.compile(rb"\nhost:[ \t]*(\[[^\]\s]*\]|[^\[:\s]*)[:\s]", re.IGNORECASE)
 _FOR_PROXY = re.compile(rb"(?:CONNECT |[A-Z]{3,10} (?i:https?|ftp)://)([^/?#\s]+)[/?#\s]")
 _FORWARDED_FOR = re.compile(rb"\nx-forwarded-for:[ \t]*([][0-9a-f.:]{2,53})[,\s]", re.IGNORECASE)
+_HEAD_END = re.compile(rb"\n\r?\n")
+_HEADER = re.compile(rb"\n([^:\n]{1,64}):[ \t]*([^\r\n]*)(?=\r?\n)")
+
+
+class Message(NamedTuple):
+    first_line: bytes
+    headers: dict[bytes, bytes]
+    """In their order, by name in lower case. One that is cut is left out."""
+    whole: bool
+    """All headers are there."""
+    body: bytes
+
+
+def message(stream: bytes) -> Message:
+    end = _HEAD_END.search(stream)
+    head, body = (stream[: end.start() + 1], stream[end.end() :]) if end else (stream, b"")
+    headers = {name.lower(): value for name, value in _HEADER.findall(head)}
+    return Message(head.partition(b"\n")[0].rstrip(b"\r"), headers, end is not None, body)
+
+
+def final_response(stream: bytes) -> Message | None:
+    """The one behind any "100 Continue"."""
+    if stream.startswith((b"HTTP/1.1 100", b"HTTP/1.0 100")):
+        stream = message(stream).body
+    return message(stream) if stream.startswith(b"HTTP/1.") else None
 
 
 def names(stream: bytes) -> tuple[bytes, bool, str | None]:
-    """The server, whether the request is for a proxy to pass on, and the client that it claims to be for."""
+    """The server, whether the request is for a proxy to pass on, and the client that it claims to be for.
+
+    Each counts only with the byte that ends it.
+    """
     head_end = stream.find(b"\r\n\r\n")
     head = stream if head_end < 0 else stream[: head_end + 2]
     forwarded = _FORWARDED_FOR.search(head)

@@ -4,20 +4,12 @@ import re
 from typing import NamedTuple
 
 from zeekml.features.openings import Opening
-from zeekml.features.protocols import dns, http, quic, tls
+from zeekml.features.protocols import dns, greetings, http, quic, tls
 from zeekml.sensors.batch import ICMP, ICMP6, UDP
 
 MAX_NAME = 253
 _AS_IN_NAME = re.sub(rb"[^a-z0-9._:-]", b"?", bytes(range(256)).lower())
 DNS_PORTS = (53, 5353, 5355)
-_GREETINGS = (
-    ("ssh", re.compile(rb"SSH-\d")),
-    ("smb", re.compile(rb"\x00...[\xfe\xff]SMB", re.DOTALL)),
-    ("dce_rpc", re.compile(rb"\x05\x00\x0b.\x10\x00\x00\x00", re.DOTALL)),
-    ("smtp", re.compile(rb"220[ -].{0,700}?(SMTP|\n(EHLO|HELO) )", re.DOTALL | re.IGNORECASE)),
-    ("ftp", re.compile(rb"220[ -]")),
-    ("rdp", re.compile(rb"\x03\x00...\xe0", re.DOTALL)),
-)
 
 
 class Service(NamedTuple):
@@ -31,8 +23,10 @@ class Service(NamedTuple):
 
     def server_name(self) -> str | None:
         """``server``, unless that only repeats an address that was connected to."""
-        is_address = self.server and (":" in self.server or not self.server.strip("0123456789."))
-        return None if is_address and not self.indirect else self.server
+        return None if self.names_address() and not self.indirect else self.server
+
+    def names_address(self) -> bool:
+        return self.server is not None and (":" in self.server or not self.server.strip("0123456789."))
 
 
 def identify(payload: bytes, protocol: int, ports: tuple[int, int], opening: Opening | None = None) -> Service:
@@ -45,21 +39,21 @@ def identify(payload: bytes, protocol: int, ports: tuple[int, int], opening: Ope
     opening = opening or Opening.of(payload)
     if protocol == UDP:
         if ports[0] in DNS_PORTS or ports[1] in DNS_PORTS:
-            return Service("dns", _clean(dns.query_name(opening.first_datagram())), indirect=True)
+            return Service("dns", clean_name(dns.query_name(opening.first_datagram())), indirect=True)
         if quic.has_long_header(payload):
-            return Service("quic", _clean(quic.server_name(opening.datagrams())))
-        return Service()
+            return Service("quic", clean_name(quic.server_name(opening.datagrams())))
+        return Service(greetings.of_datagram(payload, ports))
     if payload.startswith(tls.HANDSHAKE_RECORD):
-        return Service("ssl", _clean(tls.server_name(opening.stream())))
+        return Service("ssl", clean_name(tls.server_name(opening.stream())))
     if http.START.match(payload):
         server, for_proxy, client = http.names(opening.stream())
-        return Service("http", _clean(server), for_proxy, client)
+        return Service("http", clean_name(server), for_proxy, client)
     if ports[1] == DNS_PORTS[0]:
-        return Service("dns", _clean(dns.query_name_over_tcp(opening.stream())), indirect=True)
-    return Service(next((name for name, greeting in _GREETINGS if greeting.match(payload)), None))
+        return Service("dns", clean_name(dns.query_name(dns.without_length(opening.stream()))), indirect=True)
+    return Service(greetings.of_stream(payload))
 
 
-def _clean(name: bytes) -> str | None:
+def clean_name(name: bytes) -> str | None:
     """A name that is too long is left out, as its first part could pass for another name."""
     name = name.rstrip(b".")
     return name.translate(_AS_IN_NAME).decode() if 0 < len(name) <= MAX_NAME else None

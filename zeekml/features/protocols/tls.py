@@ -1,41 +1,98 @@
-"""The server name in a TLS ClientHello (RFC 8446, sections 4.1.2 and 5.1, and RFC 6066, section 3)."""
+"""What TLS handshakes show (RFC 8446, sections 4.1.2 and 5.1; RFC 6066, section 3; RFC 5246, section 7.4.2)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 HANDSHAKE_RECORD = b"\x16\x03"
-_RECORD_HEADER = 5
-_CLIENT_HELLO = b"\x01"
+_RECORD_HEADER, _MESSAGE_HEADER = 5, 4
+_CLIENT_HELLO, _CERTIFICATE = b"\x01", 11
 _SESSION_ID = 38
 """Its place in a hello, behind the type, length, version and random bytes."""
-_SERVER_NAME = 0
-_BEFORE_NAME = 9
-"""The extension's type and length, the length of its list, and the type and length of the list's first name."""
+_SERVER_NAME, _PROTOCOLS = 0, 16
+_BEFORE_NAME = 5
+"""The length of the extension's list, and the type and length of the list's first name."""
+
+
+class Hello(NamedTuple):
+    whole: bool = False
+    ciphers: int = 0
+    extensions: int = 0
+    greases: bool = False
+    protocols: bytes = b""
+    """The ALPN extension, as it is."""
+
+
+class Chain(NamedTuple):
+    length: int
+    is_alone: bool
+    first: bytes
+    """The server's own certificate, as far as it is there."""
 
 
 def server_name(stream: bytes) -> bytes:
-    """From what a client sends first. A hello may be spread over several records."""
+    """From what a client sends first."""
+    return name_in_hello(_messages(stream))
+
+
+def name_in_hello(hello: bytes) -> bytes:
+    """Empty unless all of the name is there. What follows it may be missing."""
+    for kind, content in _extensions(hello):
+        if kind == _SERVER_NAME:
+            name_end = _BEFORE_NAME + _number(content, _BEFORE_NAME - 2, 2)
+            return content[_BEFORE_NAME:name_end] if name_end <= len(content) else b""
+    return b""
+
+
+def hello_of(stream: bytes) -> Hello:
+    hello = _messages(stream)
+    if not hello.startswith(_CLIENT_HELLO) or len(hello) <= _SESSION_ID:
+        return Hello()
+    ciphers_at = _SESSION_ID + 1 + hello[_SESSION_ID]
+    extensions = dict(_extensions(hello))
+    return Hello(
+        whole=len(hello) >= _MESSAGE_HEADER + _number(hello, 1, 3),
+        ciphers=_number(hello, ciphers_at, 2) // 2,
+        extensions=len(extensions),
+        greases=_number(hello, ciphers_at + 2, 2) & 0x0F0F == 0x0A0A,
+        protocols=extensions.get(_PROTOCOLS, b""),
+    )
+
+
+def certificates(stream: bytes) -> Chain | None:
+    """From what a server sends first. Since TLS 1.3 they are encrypted."""
+    messages, at = _messages(stream), 0
+    while at < len(messages) and messages[at] != _CERTIFICATE:
+        at += _MESSAGE_HEADER + _number(messages, at + 1, 3)
+    at += _MESSAGE_HEADER
+    if at + 6 >= len(messages):
+        return None
+    length, first = _number(messages, at, 3), _number(messages, at + 3, 3)
+    return Chain(length, length == first + 3, messages[at + 6 : at + 6 + first])
+
+
+def _messages(stream: bytes) -> bytes:
+    """Those of the handshake. One may be spread over several records."""
     fragments, at = [], 0
     while stream.startswith(HANDSHAKE_RECORD, at):
         start = at + _RECORD_HEADER
         at = start + _number(stream, start - 2, 2)
         fragments.append(stream[start:at])
-    return name_in_hello(b"".join(fragments))
+    return b"".join(fragments)
 
 
-def name_in_hello(hello: bytes) -> bytes:
-    """Empty unless all of the name is there. What follows it may be missing."""
+def _extensions(hello: bytes) -> Iterator[tuple[int, bytes]]:
+    """The type and content of each. The last may be cut."""
     if not hello.startswith(_CLIENT_HELLO):
-        return b""
+        return
     at = _SESSION_ID
     for size in (1, 2, 1):  # session id, cipher suites, compression methods
         at += size + _number(hello, at, size)
-    end = min(len(hello), at + 2 + _number(hello, at, 2))
+    hello = hello[: at + 2 + _number(hello, at, 2)]
     at += 2
-    while at + _BEFORE_NAME <= end:
-        if _number(hello, at, 2) == _SERVER_NAME:
-            name_start = at + _BEFORE_NAME
-            name_end = name_start + _number(hello, name_start - 2, 2)
-            return hello[name_start:name_end] if name_end <= end else b""
-        at += 4 + _number(hello, at + 2, 2)
-    return b""
+    while at + 4 <= len(hello):
+        kind, start = hello[at] << 8 | hello[at + 1], at + 4
+        at = start + (hello[at + 2] << 8 | hello[at + 3])
+        yield kind, hello[start:at]
 
 
 def _number(data: bytes, at: int, size: int) -> int:

@@ -49,7 +49,8 @@ function hexView(payload, span) {
     );
   }
   requestAnimationFrame(() => (view.scrollTop = (view.querySelector("mark")?.offsetTop ?? 0) - 30));
-  const caption = span ? `Decisive bytes ${span[0]} to ${span[1]} are marked` : "The packet pattern decided, not these bytes";
+  const unmarked = span === null ? "The packet pattern decided, not these bytes" : "The first payload bytes";
+  const caption = span ? `Decisive bytes ${span[0]} to ${span[1]} are marked` : unmarked;
   return make("figure", {}, view, make("figcaption", {}, caption));
 }
 

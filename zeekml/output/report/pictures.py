@@ -9,7 +9,6 @@ from zeekml.detectors.session import SessionDetector
 from zeekml.detectors.window import WindowDetector
 from zeekml.features.flow import NAMES
 from zeekml.features.images import window_images
-from zeekml.features.sessions import Sessions
 from zeekml.features.windows import SOURCE, TARGET, Window, stack
 from zeekml.output.report.gather import Notice
 from zeekml.pipeline import Step
@@ -36,18 +35,24 @@ def add_pictures(notices: list[Notice], captures: list[Timeline], settings: Sett
     for notice in [notice for notice in ranked if not notice.ends][:MAX_WINDOWS]:
         windows[(SOURCE, notice.src) if notice.src else (TARGET, notice.dst)].append(notice)
     nearest: dict[int, tuple[float, Notice, Window]] = {}
-    strongest: dict[int, tuple[float, Notice, Sessions]] = {}
+    strongest: dict[int, tuple[float, Notice, int, dict[str, np.ndarray]]] = {}
     ports = [port for ends in sessions for _, port in ends]
 
     def take(step: Step) -> None:
-        found, batch, scores = step.features.sessions, step.features.batch, step.of(SessionDetector).scores.score
+        found, batch, detector = step.features.sessions, step.features.batch, step.of(SessionDetector)
+        scores = detector.scores.score
         for session in np.flatnonzero(np.isin(batch.ports[found.report], ports).all(axis=1)).tolist():
             report = found.report[session]
             ends = frozenset(zip(batch.hosts[2 * report : 2 * report + 2], batch.ports[report].tolist(), strict=True))
             for notice in sessions.get(ends, ()):
                 is_same = abs(batch.starts[report] / SECOND - notice.ts) <= _SAME_TIME
                 if is_same and scores[session] > strongest.get(id(notice), (-1.0,))[0]:
-                    strongest[id(notice)] = scores[session], notice, found.take(np.array([session]))
+                    strongest[id(notice)] = (
+                        scores[session],
+                        notice,
+                        int(found.length[session]),
+                        detector.inputs_of(session),
+                    )
         for window in step.of(WindowDetector).windows:
             for notice in windows.get((window.side, window.host), ()):
                 distance = abs(window.rows["start"].max() / SECOND - notice.ts)
@@ -56,10 +61,11 @@ def add_pictures(notices: list[Notice], captures: list[Timeline], settings: Sett
 
     for capture in captures:
         replay(capture.open(), "builtin", settings, observe=take)
-    for _, notice, one in strongest.values():
-        length = int(one.length[0])
-        span = decisive(settings.models.session, one.inputs(), length)
-        notice.pictures = {"payload": _base64(one.payload[0, :length]), "span": span and [span.start, span.stop - 1]}
+    for _, notice, length, inputs in strongest.values():
+        notice.pictures = {"payload": _base64(inputs["image"].ravel()[:length])}
+        if not settings.models.session.takes("facts"):
+            span = decisive(settings.models.session, inputs, length)
+            notice.pictures["span"] = span and [span.start, span.stop - 1]
     scaler = settings.models.window.metadata.scaler
     assert scaler
     for _, notice, window in nearest.values():

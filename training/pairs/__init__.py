@@ -1,0 +1,48 @@
+"""Made-up sessions for the session model. Each attack has an ordinary twin that shares all its incidental traits."""
+
+from collections.abc import Callable, Iterator
+from random import Random
+
+from training.pairs import encrypted, lookups, raw, web
+from training.pairs.example import Example, Exchange, Pair
+from zeekml.evaluation.labels import BENIGN
+
+PAIRS: dict[Callable[[Random], Pair], tuple[str, float]] = {
+    web.check_in: ("malware", 5),
+    web.download: ("malware", 4),
+    web.disguised_download: ("malware", 3),
+    web.poll: ("malware", 3),
+    web.encrypted_shell: ("web", 2),
+    web.command_output: ("web", 0.5),
+    encrypted.self_signed: ("malware", 4),
+    encrypted.doubtful_name: ("malware", 1.5),
+    raw.shell: ("malware", 1.5),
+    raw.stage: ("malware", 1),
+    raw.introduction: ("malware", 1),
+    raw.own_cipher: ("malware", 2),
+    raw.mining: ("malware", 1),
+    raw.chat: ("malware", 0.5),
+    raw.loot: ("malware", 1),
+    raw.ping_cargo: ("exfil", 1.5),
+    lookups.tunnel: ("exfil", 2),
+}
+"""The category of each kind of pair, and how common it is among them."""
+EVERYDAY: dict[Callable[[Random], Exchange], float] = {
+    web.browsing: 4,
+    web.device: 4,
+    web.through_proxy: 0.5,
+    encrypted.everyday: 3,
+    lookups.everyday: 3,
+}
+"""What attacks could be mistaken for, besides their twins."""
+
+
+def generate(pairs: int, seed: str = "") -> Iterator[tuple[str, Example]]:
+    """So many pairs, and half as many everyday sessions, each with its category."""
+    rng = Random(seed)
+    for make in rng.choices(list(PAIRS), [weight for _, weight in PAIRS.values()], k=pairs):
+        pair, chance = make(rng), rng.random()
+        yield BENIGN, pair.ordinary.example(Random(chance))
+        yield PAIRS[make][0], pair.attack.example(Random(chance))
+    for everyday in rng.choices(list(EVERYDAY), list(EVERYDAY.values()), k=pairs // 2):
+        yield BENIGN, everyday(rng).example(rng)

@@ -1,0 +1,31 @@
+"""Facts about a DNS query, besides its name."""
+
+from typing import NamedTuple
+
+from zeekml.features.protocols import dns
+from zeekml.features.talks import Talk
+from zeekml.sensors.batch import TCP
+
+_PRIVATE_TYPES = 65280
+
+
+class LookupFacts(NamedTuple):
+    asks_text: bool
+    asks_raw_data: bool
+    """NULL, or a type for private use."""
+    asks_other_name: bool
+    """CNAME, MX or SRV."""
+    no_such_name: bool
+
+
+def lookup_facts(talk: Talk) -> LookupFacts:
+    query, response = talk.said, talk.answer
+    if talk.protocol == TCP:
+        query, response = dns.without_length(query), dns.without_length(response)
+    kind = dns.query_type(query)
+    return LookupFacts(
+        kind == dns.TXT,
+        kind == dns.NULL or kind >= _PRIVATE_TYPES,
+        kind in (dns.CNAME, dns.MX, dns.SRV),
+        len(response) > 3 and response[3] & 0x0F == dns.NO_SUCH_NAME,
+    )

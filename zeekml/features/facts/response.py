@@ -1,0 +1,77 @@
+"""Facts about the answer to an HTTP request, as far as a session's bytes reach into it."""
+
+import re
+from typing import NamedTuple
+
+from zeekml.features.facts.shapes import MACHINE_CODE, PROGRAM, SCRIPT, SHELL, plain, printable_share
+from zeekml.features.protocols.http import Message
+
+_CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,8}\r\n")
+_KNOWN_FILE = re.compile(
+    rb"\x89PNG|GIF8|\xff\xd8\xff|RIFF|\x00\x00\x01\x00|BM|%PDF|\x1f\x8b|PK\x03\x04|MSCF|BZh|\xfd7zXZ|7z\xbc|Rar!|!<arch>"
+    rb"|\x30[\x80-\x84]|wOF|\x00\x01\x00\x00|....(?:ftyp|styp|moof)|ID3|[FCZ]WS|OggS|\x47\x40|Cr24|\xed\xab\xee\xdb",
+    re.DOTALL,
+)
+_ENCODED = re.compile(rb"[A-Za-z0-9+/=_-]{32,}")
+_FEWEST_BYTES = 8
+
+
+class ResponseFacts(NamedTuple):
+    answered: bool = False
+    status_ok: bool = False
+    status_missing_page: bool = False
+    status_redirect: bool = False
+    server_unnamed: bool = False
+    answer_headers: int = 0
+    answer_empty: bool = False
+    answer_program: bool = False
+    answer_disguised_program: bool = False
+    """The request or the answer calls it something else."""
+    answer_script: bool = False
+    answer_shell: bool = False
+    answer_markup: bool = False
+    """HTML, XML or JSON."""
+    answer_known_file: bool = False
+    answer_opaque: bool = False
+    """Binary or encoded, and of no known format."""
+    answer_mislabelled: bool = False
+    """Opaque, though said to be text or a picture."""
+
+
+NO_RESPONSE = ResponseFacts()
+
+
+def response_facts(response: Message, asked_for_program: bool) -> ResponseFacts:
+    status, headers, body = response.first_line[9:12], response.headers, response.body
+    if b"transfer-encoding" in headers and (size := _CHUNK_SIZE.match(body)):
+        body = body[size.end() :]
+    kind = headers.get(b"content-type", b"").lower()
+    is_text = len(body) >= _FEWEST_BYTES and printable_share(body) > 0.85
+    is_program = bool(PROGRAM.match(body) or MACHINE_CODE.match(body))
+    is_known = bool(_KNOWN_FILE.match(body)) or b"content-encoding" in headers or status == b"206"
+    is_markup = is_text and body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"<", b"{", b"[")
+    is_binary = len(body) >= _FEWEST_BYTES and not is_text and not _is_other_alphabet(body)
+    is_opaque = not is_program and not is_known and (is_binary or bool(_ENCODED.match(body)))
+    text = plain(body) if is_text else b""
+    return ResponseFacts(
+        answered=True,
+        status_ok=status == b"200",
+        status_missing_page=status == b"404",
+        status_redirect=status.startswith(b"3"),
+        server_unnamed=response.whole and b"server" not in headers,
+        answer_headers=len(headers) if response.whole else 12,
+        answer_empty=headers.get(b"content-length") == b"0",
+        answer_program=is_program,
+        answer_disguised_program=is_program and (not asked_for_program or kind.startswith((b"image/", b"text/"))),
+        answer_script=not is_markup and bool(SCRIPT.search(text)),
+        answer_shell=bool(SHELL.search(text)),
+        answer_markup=is_markup,
+        answer_known_file=is_known,
+        answer_opaque=is_opaque,
+        answer_mislabelled=is_opaque and (kind.startswith((b"text/", b"image/")) or b"javascript" in kind),
+    )
+
+
+def _is_other_alphabet(body: bytes) -> bool:
+    """Whether it is UTF-8, but for a character that was cut."""
+    return b"\0" not in body and body.decode(errors="replace").count("\ufffd") <= 1
