@@ -21,10 +21,11 @@ from tests.support import (
     rows,
     scored,
     settings,
+    syn_flood,
     visit,
     zeek,
 )
-from training.traffic.packets import conversation, ethernet, tcp, udp, write_frames, write_pcap
+from training.traffic.packets import conversation, ethernet, icmp, tcp, udp, write_frames, write_pcap
 from zeekml.features.flow import COLUMN
 from zeekml.replay.engines import replay
 from zeekml.sensors.batch import SECOND
@@ -172,6 +173,23 @@ def test_ordinary_traffic_from_one_side_raises_nothing_and_is_named(engine, tmp_
 def test_unanswered_datagrams_are_a_flood_only_at_a_flood_s_rate(gap, notices, tmp_path):
     queries = [(gap * n, udp((f"198.19.{n % 200}.9", 1024 + n), ("10.0.0.53", 53), bytes(40))) for n in range(2000)]
     assert len(outcome_of(tmp_path, queries, models=SHIPPED).notices) == notices
+
+
+@pytest.mark.parametrize(("gap", "notices"), [(3, 0), (0.002, 1)])
+def test_pings_from_many_hosts_are_an_attack_only_at_a_rate_that_can_hurt(gap, notices, tmp_path):
+    pings = [(gap * n, icmp(f"198.19.{n // 200}.{1 + n % 200}", "10.0.0.9", 8)) for n in range(600)]
+    assert len(outcome_of(tmp_path, pings).notices) == notices
+
+
+def test_a_few_early_flows_do_not_thin_out_a_flood(tmp_path):
+    early = [(60 * n, tcp((f"198.19.0.{n}", 2000), ("10.0.0.9", 80), SYN)) for n in range(1, 10)]
+    assert len(outcome_of(tmp_path, early + syn_flood(600, "10.0.0.9", 150)).notices) == 1
+
+
+@pytest.mark.parametrize(("target", "notices"), [("239.255.255.250", 0), ("10.0.0.255", 0), ("10.0.0.9", 1)])
+def test_chatter_to_a_group_is_no_attack(target, notices, tmp_path):
+    calls = [(0.05 * n, udp((f"10.0.0.{10 + n % 200}", 2000 + n), (target, 1900))) for n in range(600)]
+    assert len(outcome_of(tmp_path, calls).notices) == notices
 
 
 @pytest.mark.zeek

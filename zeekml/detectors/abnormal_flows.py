@@ -10,12 +10,15 @@ from zeekml.features.flow import COLUMN
 from zeekml.features.sessions import PRIVILEGED
 from zeekml.features.windows import SOURCE, TARGET, Window
 from zeekml.sensors.batch import SECOND, TCP, UDP
+from zeekml.site.hosts import is_group
 
 DOMINANT = 0.8
 """A host with this share of the abnormal flows is their one source, or their one target."""
 FEW_PORTS = 4
 ORDINARY_RATE = {SOURCE: 100, TARGET: 500}
 """Flows a second that a client may start, and that a server may get."""
+HARMFUL_RATE = 5
+"""Packets a second. Fewer cannot hurt any host."""
 _FEWEST_FLOWS = 16
 _DATAGRAM_SERVICES = (53, 123, 161, 443, 514, 1812, 5060)
 
@@ -89,6 +92,22 @@ class AbnormalFlows:
         """Those of nearly all flows, or none if it takes more than a few."""
         main = dict(self.ports.most_common(FEW_PORTS))
         return tuple(sorted(main)) if sum(main.values()) >= 0.9 * len(self.rows) else ()
+
+    def are_a_trickle(self) -> bool:
+        """Whether they come too slowly to do harm by their number."""
+        return self._rate(self.rows["flow"][:, COLUMN["Tot Fwd Pkts"]].sum()) < HARMFUL_RATE
+
+    def are_chatter(self, side: int) -> bool:
+        """Whether they go to multicast or broadcast addresses, at a usual rate. Nobody is meant to answer those."""
+        datagrams = (contact for contact in self.contacts if not contact.port.endswith("/tcp"))
+        to_groups = sum(contact.connections for contact in datagrams if is_group(contact.target))
+        return 2 * to_groups > len(self.rows) and self._rate(len(self.rows)) < ORDINARY_RATE[side]
+
+    def _rate(self, total: float) -> float:
+        """Per second, while the densest half of the flows began. So a few early ones do not thin out a burst."""
+        starts, half = np.sort(self.rows["start"]), len(self.rows) // 2
+        shortest = int((starts[half:] - starts[: len(starts) - half]).min())
+        return total / 2 * SECOND / max(shortest, 1)
 
     def may_only_lack_answers(self, window: Window) -> bool:
         """Whether they could be ordinary flows, whose answers take a way that the sensor does not see.

@@ -10,7 +10,7 @@ from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import ENOUGH, RESET, SILENT, Signal
 from zeekml.features.extract import Features
 from zeekml.features.windows import FORGET, SOURCE, TARGET, Window, Windows
-from zeekml.incidents.kinds import FLOOD
+from zeekml.incidents.kinds import FLOOD, SCAN
 from zeekml.incidents.phrases import Spread
 from zeekml.output.rows import ABNORMAL_TRAFFIC, ALLOWED, Address, Signed, Time, WindowRow
 from zeekml.scoring.models import NO_SCORES
@@ -83,9 +83,7 @@ class WindowDetector(Detector):
         are_reactions = flows.are_reactions(label == FLOOD)
         if are_reactions and not self._is_reflected_flood(window, label):
             return row
-        # Many ports or many targets speak against a scanner, whether or not they answer.
-        is_about_volume = label == FLOOD or (window.side == TARGET and flows.few_ports())
-        if is_about_volume and flows.may_only_lack_answers(window):
+        if _is_harmless(window, flows, label):
             return row
 
         # Windows overlap, and what an earlier one showed may have been another attack.
@@ -117,6 +115,17 @@ class WindowDetector(Detector):
         """Those who only answer are never to blame. Their answers are an attack on whoever did not ask for them."""
         has_asked = self._lately_flagged.get(f"{SOURCE} {window.host}", window.closed)
         return window.side == TARGET and label == FLOOD and not has_asked
+
+
+def _is_harmless(window: Window, flows: AbnormalFlows, label: str) -> bool:
+    """The model judges the flows' shape. Where only their number can make them an attack, it must be high enough."""
+    if flows.are_chatter(window.side):
+        return True
+    # Many ports or many targets speak against a scanner, however slow, and whether or not they answer.
+    if label != FLOOD and not (window.side == TARGET and flows.few_ports()):
+        return False
+    # Password guessing does its harm at any rate.
+    return (label in (FLOOD, SCAN) and flows.are_a_trickle()) or flows.may_only_lack_answers(window)
 
 
 def _plain_row(window: Window, score: float | None) -> WindowRow:

@@ -1,5 +1,7 @@
 """How a host is named: by its address and, where Zeek keys connections by VLAN, by that too, as in ``10.0.0.5%7``."""
 
+import ipaddress
+
 import numpy as np
 
 HOST_BYTES = "S56"
@@ -35,3 +37,9 @@ def identities(hosts: np.ndarray) -> np.ndarray:
     words = np.ascontiguousarray(hosts)[..., None].view(np.uint64)
     mixed = (words ^ words >> np.uint64(29)) @ _MIXERS
     return (mixed ^ mixed >> np.uint64(32)).view(np.int64)
+
+
+def is_group(host: str) -> bool:
+    """Multicast, or what is the broadcast address of most networks."""
+    address = address_of(host)
+    return address.endswith(".255") or ipaddress.ip_address(address).is_multicast
