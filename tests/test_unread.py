@@ -33,6 +33,7 @@ CAUSES = {
     "EtherType 0x88e5 (MACsec) is not supported": (1, typed(0x88E5)),
     "impossible IP headers": (1, typed(0x0800, b"\x42" + PACKET[1:])),
     "an IP length greater than the frame's": (1, ethernet(PACKET)[:-1]),
+    "impossible TCP, UDP or ICMP headers": (1, ethernet(datagram(CLIENT[0], SERVER[0], 17, bytes(5)))),
     "cut off before": (1, bytes(4)),
     "never completed": (1, ethernet(fragments(PACKET, 1)[0])),
     "nested more than three deep": (1, ethernet(nested(4))),
@@ -65,6 +66,15 @@ def test_a_snap_length_inside_the_ip_header(tmp_path):
     content = path.read_bytes()
     path.write_bytes(content[:32] + (30).to_bytes(4, "little") + content[36 : 40 + 30])
     assert read(path) == (0, ["1 packet was not read: cut off before the end of the IP header"])
+
+
+@pytest.mark.parametrize(("protocol", "kept"), [(6, 19), (17, 7), (1, 3)])
+def test_a_snap_length_inside_the_transport_header(protocol, kept, engine, tmp_path):
+    path = write_pcap(tmp_path / "x", [(0, datagram(CLIENT[0], SERVER[0], protocol, b"\x50" * 60))])
+    content, length = path.read_bytes(), 14 + 20 + kept
+    path.write_bytes(content[:32] + length.to_bytes(4, "little") + content[36 : 40 + length])
+    warning = "1 packet was not read: cut off before the end of the TCP, UDP or ICMP header"
+    assert warning in scored(path, engine)[1].warnings
 
 
 def test_what_holds_no_ip_is_no_loss(tmp_path):

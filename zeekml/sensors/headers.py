@@ -12,8 +12,8 @@ FRAGMENT = 44
 _AUTHENTICATION = 51
 _IS_EXTENSION = np.isin(np.arange(256), (0, 43, 60, _AUTHENTICATION))
 _MAX_EXTENSIONS = 8
-_FIXED_HEADER = np.zeros(256, np.int64)
-_FIXED_HEADER[[TCP, UDP, ICMP, ICMP6]] = 20, 8, 8, 8
+FIXED_HEADER = np.zeros(256, np.int64)
+FIXED_HEADER[[TCP, UDP, ICMP, ICMP6]] = 20, 8, 8, 8
 _PADDING = 64
 _METHODS = [
     int.from_bytes(method.ljust(4)[:4], "big")
@@ -98,7 +98,7 @@ class Transport:
 def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport:
     """Decode what follows each IP header. Only TCP, UDP and ICMP have payload."""
     tcp = ip.protocol == TCP
-    fixed = _FIXED_HEADER[ip.protocol]
+    fixed = FIXED_HEADER[ip.protocol]
     ports = buffer.u32(ip.body) * (tcp | (ip.protocol == UDP))
     # This word of a TCP header has its length, its flags and its window.
     word = buffer.u32(ip.body + 12) * tcp

@@ -89,6 +89,7 @@ def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread, co
         is_plain = whole & ~is_piece & (carrier == 0)
         is_copy[is_plain] = copies.among(prints[is_plain], times[is_plain])
         copied[frame[is_copy]] = True
+        skipped.add(_transport_faults(buffer, ip, captured_end)[whole & ~is_copy])
         layers.append(layer[:, whole & ~is_copy])
         layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
     copies.end_chunk(int(frames.time[-1]) if len(frames.time) else 0)
@@ -103,6 +104,13 @@ def _why_unreadable(
 ) -> np.ndarray:
     is_cut = (captured_end < wire_end) & (np.maximum(ip.body, start + 20) > captured_end)
     return np.select([ip.valid, is_cut], [unread.TOO_LONG, unread.HEADER_CUT], unread.IMPOSSIBLE)
+
+
+def _transport_faults(buffer: Bytes, ip: headers.Network, captured_end: np.ndarray) -> np.ndarray:
+    """For each datagram, why a sensor will pass over it, or else 0."""
+    is_sound = headers.transport(buffer, ip, captured_end).valid
+    is_cut = (captured_end < ip.end) & (captured_end < ip.body + headers.FIXED_HEADER[ip.protocol])
+    return np.select([is_sound, is_cut], [0, unread.TRANSPORT_CUT], unread.IMPOSSIBLE_TRANSPORT)
 
 
 def _with_lengths(buffer: Bytes, start: np.ndarray, ip: headers.Network) -> Bytes:

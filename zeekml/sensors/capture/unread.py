@@ -13,6 +13,7 @@ NO_IP = -1
 ENCRYPTED_WIFI, AGGREGATED_WIFI, PACKED_PPP, TOO_MANY_TAGS = -2, -3, -4, -5
 IMPOSSIBLE, TOO_LONG, HEADER_CUT, UNFINISHED = -6, -7, -8, -9
 TOO_DEEP, CLOSED_TUNNEL, CAPWAP = -10, -11, -12
+TRANSPORT_CUT, IMPOSSIBLE_TRANSPORT = -13, -14
 _ETHER_TYPES, _LINK_TYPES = -1 << 16, -2 << 16
 
 _CAUSES = {
@@ -23,6 +24,8 @@ _CAUSES = {
     IMPOSSIBLE: "impossible IP headers",
     TOO_LONG: "an IP length greater than the frame's",
     HEADER_CUT: "cut off before the end of the IP header",
+    TRANSPORT_CUT: "cut off before the end of the TCP, UDP or ICMP header",
+    IMPOSSIBLE_TRANSPORT: "impossible TCP, UDP or ICMP headers",
     UNFINISHED: "IP fragments whose datagram was never completed",
     TOO_DEEP: "tunnels nested more than three deep",
     CLOSED_TUNNEL: "a GTP or TZSP tunnel with headers that are not supported",
