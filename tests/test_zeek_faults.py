@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 from contextlib import suppress
@@ -259,6 +260,18 @@ def test_a_capture_that_is_cut_gives_the_verdicts_of_its_whole_packets(keys, tmp
     assert run.returncode == 1 and "ends in the middle of a packet" in run.stderr and not keys()
     for name in ("conn", "notice", "zeekml_incident"):
         assert rows(tmp_path / "cut", name) == rows(tmp_path / "whole", name) != []
+
+
+def test_the_cut_in_a_large_capture_is_found_too(tmp_path):
+    capture = write_pcap(tmp_path / "large.pcap", visit(0, "10.0.0.1", "203.0.113.7"))
+    seconds, size = int.from_bytes(capture.read_bytes()[24:28], "little") + 2, 65_000
+    with capture.open("r+b") as file:
+        file.seek(0, os.SEEK_END)
+        for _ in range((300 << 20) // size):
+            file.write(struct.pack("<4I", seconds, 0, size, size))
+            file.seek(size, os.SEEK_CUR)
+    run = zeek(tmp_path / "out", "-Cr", capture, "zeekml")
+    assert run.returncode == 1 and kinds(tmp_path / "out") == ["Malicious_Connection"]
 
 
 def test_a_zeek_that_is_killed_leaves_no_key(lab, capture, keys):

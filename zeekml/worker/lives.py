@@ -23,8 +23,6 @@ from zeekml.worker.serving import Server
 ATTACH_SECONDS = 15
 REATTACH_PAUSE = 3
 """Zeek closes its clients just before it stops listening, and hangs if one comes back in between."""
-MAX_CHECKED_BYTES = 256 << 20
-"""A larger capture is not read twice just to see whether it is cut."""
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +30,7 @@ logger = logging.getLogger(__name__)
 def tell_if_cut(path: Path, still_alive: Callable[[], object]) -> None:
     """So that ``zeek_scripts/sensor/replay.zeek`` can stop before the cut, where Zeek would die."""
     with suppress(CaptureError, OSError):
-        if path.is_file() and path.stat().st_size <= MAX_CHECKED_BYTES:
+        if path.is_file():
             capture = Capture(path, lambda position: still_alive())
             whole_packets = sum(len(frames.time) for frames in capture)
             if capture.is_cut_short and whole_packets:
