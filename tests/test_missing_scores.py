@@ -7,7 +7,8 @@ import onnx
 import pytest
 
 from tests import tiny
-from tests.support import cli, get, outcome_of, port_scan, rows, visit
+from tests.live import Lab, require_sniffing
+from tests.support import cli, get, outcome_of, port_scan, rows, visit, wait_for, zeek
 from training.traffic.packets import write_pcap
 from zeekml.errors import ModelError
 from zeekml.scoring.drift import histogram
@@ -67,6 +68,23 @@ def test_a_scan_leaves_missing_scores_unset_and_fails(engine, tmp_path, capfd):
     windows = rows(out, "zeekml_window")
     assert windows and all(row.get("score") is None for row in windows)
     assert f"{1 + len(windows)} sessions or windows have no score" in capfd.readouterr().err
+    assert rows(out, "zeekml_stats")[-1]["missing_scores"] == str(1 + len(windows))
+
+
+@pytest.mark.zeek
+def test_plain_zeek_counts_missing_scores_and_fails(tmp_path):
+    capture = write_pcap(tmp_path / "x.pcap", three_visits())
+    run = zeek(tmp_path / "out", "-r", capture, "zeekml", f"ZeekML::models={fails_on_doubtful(tmp_path)}")
+    assert run.returncode == 1 and rows(tmp_path / "out", "zeekml_stats")[-1]["missing_scores"] == "1"
+
+
+@pytest.mark.zeek
+def test_missing_scores_are_a_metric(tmp_path):
+    require_sniffing()
+    with Lab(tmp_path) as lab:
+        lab.zeek(f'redef ZeekML::wait = 300msecs; redef ZeekML::models = "{fails_on_doubtful(tmp_path)}";')
+        lab.talk(3, payload=get(tiny.DOUBTFUL))
+        wait_for(lambda: lab.metric("zeekml_missing_scores_total") == 3)
 
 
 def test_the_log_names_the_model_once(tmp_path, caplog, monkeypatch):

@@ -55,6 +55,8 @@ type Reply: record {
 	number: count;
 	## New connections in the batch. Unset if the worker could not score it.
 	scored: count &optional;
+	## Sessions and windows for which a model gave NaN or infinity.
+	missing_scores: count;
 	connections: vector of string;
 	## Rows of connections that the worker still holds back.
 	drafts: vector of string;

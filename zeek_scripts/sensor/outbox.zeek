@@ -227,6 +227,7 @@ function account_for(done: Sealed, r: Reply)
 	if ( r?$scored )
 		{
 		scored += r$scored;
+		missing_scores += r$missing_scores;
 		return;
 		}
 

@@ -40,7 +40,7 @@ hook outbox_changed()
 	if ( ! capture_done || ending || ( longest > 0 && ! given_up ) )
 		return;
 
-	if ( shed > 0 || longest > 0 || is_at_cut )
+	if ( shed > 0 || missing_scores > 0 || longest > 0 || is_at_cut )
 		fail_on_exit();
 
 	# Zeek does not end by itself once it listens.

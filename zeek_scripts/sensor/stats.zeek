@@ -26,6 +26,8 @@ export {
 		waiting: count &log;
 		## Packets that Zeek discarded for their checksums or cut headers. Zeek samples these.
 		unreadable: count &log;
+		## Sessions and windows for which a model gave NaN or infinity.
+		missing_scores: count &log;
 	};
 }
 
@@ -34,6 +36,7 @@ global exported = 0;
 global scored = 0;
 global shed = 0;
 global unreadable = 0;
+global missing_scores = 0;
 global backlog_bytes = 0;
 
 # Set when nothing can be scored any more. Connections then count as shed.
@@ -56,6 +59,10 @@ global connection_counters = Telemetry::register_counter_family(
     $help_text="Connections by what became of them", $label_names=vector(
     "state")));
 
+global missing_counters = Telemetry::register_counter_family(
+    Telemetry::MetricOpts($prefix="zeekml", $name="missing_scores", $unit="",
+    $help_text="Sessions and windows for which a model gave NaN or infinity"));
+
 global backlog_gauges = Telemetry::register_gauge_family(Telemetry::MetricOpts(
     $prefix="zeekml", $name="backlog", $unit="",
     $help_text="What awaits a verdict", $label_names=vector("unit")));
@@ -75,6 +82,7 @@ hook Telemetry::sync()
 	    "shed"] = shed) )
 		Telemetry::counter_family_set(connection_counters, vector(state), total);
 
+	Telemetry::counter_family_set(missing_counters, vector(), missing_scores);
 	Telemetry::gauge_family_set(backlog_gauges, vector("connections"),
 	    unanswered());
 	Telemetry::gauge_family_set(backlog_gauges, vector("bytes"), backlog_bytes);
@@ -112,7 +120,8 @@ function write_stats()
 
 	Log::write(STATS_LOG, Stats($ts=network_time(), $node=peer_description,
 	    $exported=exported, $scored=scored, $shed=shed,
-	    $waiting=unanswered(), $unreadable=unreadable));
+	    $waiting=unanswered(), $unreadable=unreadable,
+	    $missing_scores=missing_scores));
 	}
 
 event stats_due()

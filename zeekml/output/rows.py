@@ -120,6 +120,7 @@ class StatsRow(NamedTuple):
     shed: int
     waiting: int
     unreadable: int
+    missing_scores: int
 
 
 class Location(NamedTuple):

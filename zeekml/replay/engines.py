@@ -83,4 +83,5 @@ def _stats(tally: Tally) -> StatsRow:
         shed=0,
         waiting=0,
         unreadable=tally.unreadable,
+        missing_scores=tally.missing_scores,
     )

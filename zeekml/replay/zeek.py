@@ -87,7 +87,9 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         said = errors.read().decode(errors="replace").splitlines()
     complaints = [line.partition("zeekml: ")[2] for line in said if "zeekml: " in line]
     failures = [line for line in said if "error" in line]
-    if zeek.returncode or server is None or server.failures or not pipeline.finished:
+    # Zeek also exits with 1 on missing scores, which the outcome tells of.
+    expected_status = int(pipeline.tally.missing_scores > 0)
+    if zeek.returncode != expected_status or server is None or server.failures or not pipeline.finished:
         reason = (server.failures if server else []) + complaints or failures or [f"exit status {zeek.returncode}"]
         raise ZeekMLError(f"{capture.path}: Zeek did not finish the scan: {reason[0]}")
 

@@ -74,7 +74,8 @@ class Scorer:
         pipeline, settings, header = self.pipeline, self.pipeline.settings, request.header
         settings.log_all, settings.overrides = header.log_all, header.thresholds()
         settings.networks = _networks(header.local_nets)
-        own_clocks, seen_before = self._clocks[self._name], pipeline.tally.seen
+        seen_before, missing_before = pipeline.tally.seen, pipeline.tally.missing_scores
+        own_clocks = self._clocks[self._name]
         own_clocks.hear(header.sensor, header.number, header.clock)
         step = pipeline.detect(replace(request.batch(), clock=own_clocks.earliest(header.sensors)))
 
@@ -91,6 +92,7 @@ class Scorer:
             sensor=header.sensor,
             number=header.number,
             scored=pipeline.tally.seen - seen_before,
+            missing_scores=pipeline.tally.missing_scores - missing_before,
             connections=list(map(as_json, step.verdicts.connections)),
             drafts=list(map(as_json, step.verdicts.drafts)),
             windows=list(map(as_json, step.verdicts.windows)),

@@ -32,6 +32,7 @@ class Reply(msgspec.Struct, kw_only=True):
     number: int
     scored: int | None = None
     """New connections in the batch; None if it could not be scored."""
+    missing_scores: int = 0
     connections: list[str] = []
     drafts: list[str] = []
     windows: list[str] = []
