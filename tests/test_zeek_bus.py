@@ -24,6 +24,7 @@ PRIVATE = b"private-words/" * 3
 PAYLOAD = tiny.CLEAR + PRIVATE
 CAUGHT = ("Malicious_Connection", "127.0.0.2", "127.0.0.1")
 DOWN = ("Worker_Down", None, None)
+TAMPERING = ("Tampering", None, None)
 ROSTER_TOPIC = "zeekml/roster/"
 
 # Zeek 8.0 has no CURVE. There, the option that switches it on in later versions stands in for it.
@@ -108,13 +109,26 @@ def open_zeek(lab, text=""):
     return process, Stranger(lab, port)
 
 
-def live_cluster(lab, backend, text=""):
-    """Returns the logs' folder, and a client of the manager's plain port."""
+def keyless_peer(lab, declarations, statements):
+    """A Zeek of our own that joins the bus, and then does what it is given."""
+    (lab.folder / "peer.zeek").write_text(f"""
+        @load base/frameworks/notice
+        redef exit_only_after_terminate = T;
+        module ZeekML;
+        const topic = "{wire.HUB_TOPIC}";
+        {declarations}
+        event zeek_init() {{ Broker::peer("127.0.0.1", {lab.broker_port}/tcp); }}
+        event Broker::peer_added(endpoint: Broker::EndpointInfo, msg: string) {{ {statements} }}""")
+    lab.start("zeek", "-b", lab.folder / "peer.zeek", folder=lab.folder / "peer")
+
+
+def live_cluster(lab, backend, text="", opening=plain_port):
+    """Returns the logs' folder, and the manager's plain port."""
     port, logs = free_port(), lab.folder / "logger"
-    text += f"{QUICK} {plain_port(port)}\n@load frameworks/control/controllee\nredef Control::controllee_listen = F;"
+    text += f"{QUICK} {opening(port)}\n@load frameworks/control/controllee\nredef Control::controllee_listen = F;"
     start_cluster(lab, backend, [("-i", "lo", "-f", f"tcp port {lab.port}")], text)
     wait_for(lambda: lab.stats(logs))
-    return logs, Stranger(lab, port)
+    return logs, port
 
 
 def forged_conclusions():
@@ -209,7 +223,65 @@ def test_zeeks_own_events_neither_reveal_nor_silence_zeekml(lab):
     assert stranger.value_of("ZeekML::session_threshold") == "-1.0"
     assert "127.0.0.2" in stranger.value_of("Notice::suppressing")
     lab.talk(5, "127.0.0.2", PAYLOAD)
-    wait_for(lambda: notes(lab.folder) == [CAUGHT])
+    wait_for(lambda: notes(lab.folder) == [CAUGHT, TAMPERING])
+
+
+@pytest.mark.zeek
+def test_a_peer_cannot_have_our_notices_ignored(lab):
+    _, stranger = open_zeek(lab)
+    wanted = "set(ZeekML::Malicious_Connection, Notice::Tally)"
+    keyless_peer(
+        lab,
+        "redef enum Notice::Type += { Malicious_Connection };",
+        f'Broker::publish(topic, InputConfig::new_value, "config-oneshot-", "", "Notice::ignored_types", {wanted});',
+    )
+    wait_for(lambda: "Tally" in stranger.value_of("Notice::ignored_types"))
+    lab.talk(5, "127.0.0.2", PAYLOAD)
+    wait_for(lambda: notes(lab.folder) == [CAUGHT, TAMPERING])
+
+
+@pytest.mark.zeek
+@pytest.mark.parametrize("event", ["Control::shutdown_request", "terminate_event"])
+def test_a_shutdown_by_a_stranger_is_reported(lab, event):
+    process, stranger = open_zeek(lab)
+    stranger.send(wire.HUB_TOPIC, event)
+    assert process.wait(30) == 0 and notes(lab.folder) == [TAMPERING]
+
+
+@pytest.mark.zeek
+def test_overwritten_variables_are_reported_and_not_used(lab):
+    process, stranger = open_zeek(lab)
+    elsewhere = lab.folder / "elsewhere"
+    elsewhere.mkdir()
+    wait_for(lambda: stranger.events("batch"))
+    values = {"bus_is_open": "F", "allow_cleartext": "T", "spool": f'"{elsewhere}"'}
+    values |= {"credentials_in_use": f'"{elsewhere}"', "command": '"touch"'}
+    keyless_peer(
+        lab,
+        "".join(f"global {name} = {value};" for name, value in values.items()),
+        "".join(f'Broker::publish_id(topic, "ZeekML::{name}");' for name in values),
+    )
+    wait_for(lambda: TAMPERING in notes(lab.folder))
+    lab.talk(5, "127.0.0.2", PAYLOAD)
+    assert lab.settled()["shed"] == 5 and stop(process) == 0
+    assert notes(lab.folder) == [TAMPERING] and not shows_payload("".join(stranger.heard))
+    assert list(elsewhere.iterdir()) == []
+    wait_for(lambda: not list(lab.state.glob("zeekml/*")))
+
+
+@pytest.mark.zeek
+def test_no_payload_is_sent_between_an_overwrite_and_its_report(lab):
+    """Here Zeek goes on exporting after the report, as it does for up to a second before."""
+    _, stranger = open_zeek(
+        lab, "module ZeekML; event watch_for_tampering() &priority=-1 { given_up = F; } module GLOBAL;"
+    )
+    keyless_peer(lab, "global bus_is_open = F;", 'Broker::publish_id(topic, "ZeekML::bus_is_open");')
+    wait_for(lambda: TAMPERING in notes(lab.folder))
+    lab.talk(5, "127.0.0.2", PAYLOAD)
+    wait_for(lambda: lab.metric("zeekml_backlog", "connections") == 5)
+    time.sleep(2)
+    stranger.value_of("ignore_checksums")
+    assert lab.stats()["waiting"] == 5 and not shows_payload("".join(stranger.heard))
 
 
 @pytest.mark.zeek
@@ -219,7 +291,8 @@ def test_a_stranger_in_an_open_cluster_changes_nothing(lab):
         f'\n@if ( Cluster::node == "{node}" )\nredef Telemetry::metrics_port = {port}/tcp;\n@endif\n'
         for node, port in ports.items()
     )
-    logs, stranger = live_cluster(lab, backend_script("broker"), metrics)
+    logs, port = live_cluster(lab, backend_script("broker"), metrics)
+    stranger = Stranger(lab, port)
     roster = orjson.loads(wait_for(lambda: stranger.events("roster"))[-1].text)
     assert roster["secret"] == ""
 
@@ -236,34 +309,68 @@ def test_a_stranger_in_an_open_cluster_changes_nothing(lab):
     assert stranger.value_of("ZeekML::secret", ROSTER_TOPIC) == "<hidden>"
 
     lab.talk(5, "127.0.0.2", PAYLOAD)
-    wait_for(lambda: notes(logs) == [CAUGHT])
+    wait_for(lambda: notes(logs) == [CAUGHT, TAMPERING])
     for message in wait_for(lambda: stranger.messages("ZeekML::conclusions")):
         stranger.repeat(message)
     _, signature, sensor, _ = orjson.loads(message)["data"][2]["data"][1]["data"]
     stranger.send(wire.HUB_TOPIC, "ZeekML::conclusions", forged_conclusions(), signature, sensor, 1 << 40)
     lab.talk(5, "127.0.0.3", PAYLOAD)
-    wait_for(lambda: len(notes(logs)) >= 2 and lab.settled(logs) and len(incidents(logs)) == 2)
-    assert [note[1] for note in notes(logs)] == ["127.0.0.2", "127.0.0.3"]
+    wait_for(lambda: len(notes(logs)) >= 3 and lab.settled(logs) and len(incidents(logs)) == 2)
+    assert [note[1] for note in notes(logs)] == ["127.0.0.2", "127.0.0.3", None]
     assert not shows_payload("".join(stranger.heard))
 
     assert lab.metric("zeekml_workers") == 2
     assert not any("zeekml_workers" in name for port in ports.values() for name in lab.metrics(port))
 
 
+@pytest.fixture(params=["certificates", "curve"])
+def closed_backend(request, lab):
+    if request.param == "certificates":
+        return backend_script("broker") + "\n" + certificates(lab.folder / "broker")
+    backend = backend_script("zeromq") + CURVE
+    if zeek(lab.folder, "-a", "frameworks/cluster/backend/zeromq", "-e", CURVE).returncode:
+        pytest.skip("this Zeek has CURVE, which would need real keys")
+    return backend
+
+
+def hidden_port(port):
+    """A plain port that zeekml cannot know of before it is used."""
+    return plain_port(port).replace("event zeek_init()", "function open_port()") + "event zeek_init() { open_port(); }"
+
+
+def sensor_ever_spooled(lab):
+    return "spooled" in (lab.folder / "worker-0" / "output.txt").read_text()
+
+
+TELL_OF_SPOOLING = """
+module ZeekML;
+hook outbox_changed()
+    { for ( _, lane in lanes ) for ( _, sealed in lane$unanswered ) if ( sealed$header$spooled != "" )
+        { print "spooled"; flush_all(); } }
+module GLOBAL;
+"""
+
+
 @pytest.mark.zeek
-@pytest.mark.parametrize("closed_by", ["certificates", "curve"])
-def test_a_closed_bus_carries_the_payload_itself(lab, closed_by):
-    if closed_by == "certificates":
-        backend = backend_script("broker") + "\n" + certificates(lab.folder / "broker")
-    else:
-        backend = backend_script("zeromq") + CURVE
-        if zeek(lab.folder, "-a", "frameworks/cluster/backend/zeromq", "-e", CURVE).returncode:
-            pytest.skip("this Zeek has CURVE, which would need real keys")
-    logs, member = live_cluster(lab, backend)
+def test_a_closed_bus_carries_the_payload_until_a_stranger_joins(lab, closed_backend):
+    logs, port = live_cluster(lab, closed_backend, TELL_OF_SPOOLING, hidden_port)
     lab.talk(5, "127.0.0.2", PAYLOAD)
     wait_for(lambda: [row["flagged"] for row in rows(logs, "zeekml")] == ["T"] * 5)
-    wait_for(lambda: shows_payload("".join(member.heard)))
-    assert {orjson.loads(batch.text)["spooled"] for batch in member.events("batch")} == {""}
+    assert not sensor_ever_spooled(lab)
+
+    stranger = Stranger(lab, port)
+    wait_for(lambda: sensor_ever_spooled(lab))
+    lab.talk(5, "127.0.0.3", PAYLOAD)
+    wait_for(lambda: [row["flagged"] for row in rows(logs, "zeekml")] == ["T"] * 10)
+    assert not shows_payload("".join(stranger.heard))
+
+
+@pytest.mark.zeek
+def test_a_plain_websocket_port_opens_a_closed_bus_before_anyone_uses_it(lab, closed_backend):
+    logs, _ = live_cluster(lab, closed_backend, TELL_OF_SPOOLING)
+    lab.talk(5, "127.0.0.2", PAYLOAD)
+    wait_for(lambda: [row["flagged"] for row in rows(logs, "zeekml")] == ["T"] * 5)
+    assert sensor_ever_spooled(lab)
 
 
 @pytest.mark.zeek

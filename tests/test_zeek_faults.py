@@ -60,9 +60,9 @@ class PausedReplay:
     def workers(self):
         return list(map(int, (self._folder / "workers").read_text().split()))
 
-    def finish(self):
+    def finish(self, status=0):
         (self._folder / "paused").unlink()
-        assert self.zeek.wait(60) == 0
+        assert self.zeek.wait(90) == status
         assert_all_scored(self._folder)
 
 
@@ -78,13 +78,41 @@ def kinds(folder):
 @pytest.fixture
 def may_borrow_sockets():
     with socket.socket():
-        probe = "import os, zeekml.worker.chores as chores; next(chores.sockets_of(os.getppid()))"
+        probe = "import os, zeekml.worker.blocked_port as port; next(port.sockets_of(os.getppid()))"
         if subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode:
             pytest.skip("needs the right to debug a parent process")
 
 
+@pytest.fixture
+def without_debugging(tmp_path):
+    """The script that has Zeek's children run in a user namespace of their own, where they may not debug it."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-r", "true"], capture_output=True).returncode:
+        pytest.skip("needs a user namespace of its own")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "zeekml").write_text(f'#!/bin/sh\nexec unshare -r {shutil.which("zeekml")} "$@"\n')
+    (tmp_path / "bin" / "zeekml").chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+        yield
+
+
 def connect_idly(lab, port, greeting):
     lab.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(greeting)
+
+
+def zeek_with_service_worker_behind_idle_connection(lab, greeting):
+    live = lab.zeek(lab.as_service())
+    wait_for(lambda: (lab.credentials / "spool").exists())
+
+    def is_connected():
+        with suppress(ConnectionRefusedError):
+            connect_idly(lab, lab.hub_port, greeting)
+            return True
+
+    wait_for(is_connected)
+    lab.worker()
+    wait_for(lambda: lab.metric("zeekml_workers") == 1, 60)
+    return live
 
 
 def test_a_status_that_comes_after_its_workers_death_does_not_hang_a_replay(lab, capture):
@@ -130,19 +158,30 @@ def test_an_idle_connection_does_not_hold_up_a_replay(worker_dies, greeting, lab
 @idle_connections
 def test_an_idle_connection_holds_up_neither_a_service_worker_nor_a_live_zeeks_exit(greeting, lab):
     require_sniffing()
-    live = lab.zeek(lab.as_service())
-    wait_for(lambda: (lab.credentials / "spool").exists())
-
-    def is_connected():
-        with suppress(ConnectionRefusedError):
-            connect_idly(lab, lab.hub_port, greeting)
-            return True
-
-    wait_for(is_connected)
-    lab.worker()
-    wait_for(lambda: lab.metric("zeekml_workers") == 1)
+    live = zeek_with_service_worker_behind_idle_connection(lab, greeting)
     connect_idly(lab, lab.hub_port, greeting)
-    assert stop(live) == 0
+    assert stop(live) == 0 and "blocks port" not in lab.said()
+
+
+@pytest.mark.usefixtures("without_debugging")
+def test_a_replay_gets_around_an_idle_connection_that_it_may_not_drop(lab, capture, keys):
+    replay = PausedReplay(lab, capture)
+    connect_idly(lab, replay.port, b"")
+    os.kill(replay.workers[0], signal.SIGKILL)
+    replay.finish(-signal.SIGKILL)
+    assert any(f"blocks port {replay.port}" in row["msg"] for row in rows(lab.folder, "notice"))
+    assert "keeps Zeek from ending" in lab.said() and not keys()
+    assert all(path.read_text().splitlines()[-1].startswith("#close") for path in lab.folder.glob("*.log"))
+
+
+@pytest.mark.usefixtures("without_debugging")
+def test_a_service_worker_gets_around_an_idle_connection_that_zeek_may_not_drop(lab):
+    require_sniffing()
+    live = zeek_with_service_worker_behind_idle_connection(lab, b"")
+    lab.talk(3)
+    assert lab.settled()["scored"] == 3 and f"blocks port {lab.hub_port}" in lab.said()
+    assert stop(live) == -signal.SIGKILL
+    wait_for(lambda: not list(lab.credentials.glob("spool/*")))
 
 
 def test_small_socket_buffers_do_not_block_both_ends(lab, tmp_path):

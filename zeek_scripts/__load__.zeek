@@ -1,7 +1,9 @@
 @load ./main
 @load ./logs
+@load ./tampering
 @load ./bus
 @load ./strangers
+@load ./remote-control
 @load ./messages
 @load ./sensor
 @load ./hub

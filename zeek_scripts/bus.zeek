@@ -3,7 +3,7 @@
 ##! zeekml/sensors/zeek/credentials.py is the other end.
 
 @load base/frameworks/input
-@load ./main
+@load ./tampering
 
 module ZeekML;
 
@@ -30,6 +30,7 @@ function is_signed(purpose: string, text: string, signature: string): bool
 	{
 	# Hashed once more, so that the time of the comparison tells nothing.
 	return secret != ""
+	    && ! is_tampered_with()
 	    && sha256_hash(signature) == sha256_hash(sign(purpose, text));
 	}
 
@@ -40,21 +41,39 @@ function is_set(id: string): bool
 	    && ( value as string ) !in set("", "<unknown id>", "<no ID value>");
 	}
 
-function cluster_authenticates(): bool
+function broker_authenticates(): bool
 	{
-	if ( Cluster::backend != Cluster::CLUSTER_BACKEND_BROKER )
-		return is_set("Cluster::Backend::ZeroMQ::curve_server_publickey");
-
 	return ! Broker::disable_ssl
 	    && Broker::ssl_certificate != ""
 	    && ( Broker::ssl_cafile != "" || Broker::ssl_capath != "" );
 	}
 
-# Under zeekctl even a standalone Zeek listens to anyone. Any other is closed until a stranger joins.
+function cluster_authenticates(): bool
+	{
+	if ( Cluster::backend == Cluster::CLUSTER_BACKEND_BROKER )
+		return broker_authenticates();
+
+	return is_set("Cluster::Backend::ZeroMQ::curve_server_publickey");
+	}
+
+# Neither certificates nor CURVE guard a WebSocket port. zeekctl opens its own on the manager, but from
+# a handler that every node has, so all nodes come to the same answer.
+function will_open_websocket(): bool
+	{
+	return "listen_websocket" in cat(zeek_init);
+	}
+
+# With -O ZAM a handler's text is gone once all scripts are loaded. zeekctl's comes before ours.
+const opens_websocket_early = will_open_websocket();
+
+# Under zeekctl even a standalone Zeek listens to anyone. A closed bus opens when a stranger joins.
 function starts_open(): bool
 	{
 	if ( allow_cleartext )
 		return F;
+
+	if ( opens_websocket_early || will_open_websocket() )
+		return T;
 
 	if ( Cluster::is_enabled() )
 		return ! cluster_authenticates();
@@ -71,32 +90,19 @@ global bus_is_open = F;
 event zeek_init() &priority=20
 	{
 	bus_is_open = starts_open();
+	trust_broker_peers(allow_cleartext || broker_authenticates());
 	}
 
 function stranger_joined()
 	{
-	if ( ! Cluster::is_enabled() && ! allow_cleartext )
+	if ( ! allow_cleartext )
 		bus_is_open = T;
 	}
 
 event Broker::peer_added(endpoint: Broker::EndpointInfo, msg: string)
 	{
-	stranger_joined();
-	}
-
-function unless_from_bus(id: string, wanted: double): double
-	{
-	return bus_is_open && is_remote_event() ? lookup_ID(id) as double : wanted;
-	}
-
-# Zeek takes new values for its options from anyone, and a threshold above 1 flags nothing.
-event zeek_init()
-	{
-	if ( ! is_hub )
-		return;
-
-	Option::set_change_handler("ZeekML::session_threshold", unless_from_bus);
-	Option::set_change_handler("ZeekML::window_threshold", unless_from_bus);
+	if ( ! Cluster::is_enabled() )
+		stranger_joined();
 	}
 
 type Line: record {
@@ -119,7 +125,7 @@ event secret_line(description: Input::EventDescription, kind: Input::Event,
 # and it is used by its real path, which nobody else can point elsewhere.
 function load_secret(folder: string)
 	{
-	if ( loading_from != "" || folder == "" )
+	if ( loading_from != "" || folder == "" || is_tampered_with() )
 		return;
 
 	local steps = vector(fmt("cd -P -- %s", safe_shell_quote(folder)),

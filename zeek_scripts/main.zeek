@@ -21,6 +21,8 @@ export {
 		Overloaded,
 		## Zeek discards packets before they can be scored, as with offloaded checksums.
 		Unreadable_Traffic,
+		## Someone on an open bus has overwritten a variable, or tried to silence or end Zeek.
+		Tampering,
 	};
 
 	## Write a row for every connection and window, not only for flagged ones.

@@ -2,6 +2,7 @@
 
 @load ./launch
 @load ./port
+@load ./blocked-port
 @load ./workers
 @load ./metrics
 @load ./incidents

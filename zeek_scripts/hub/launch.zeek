@@ -58,6 +58,9 @@ event launcher_said(description: Input::EventDescription, kind: Input::Event,
 	local state = launching[description$name];
 	local words = split_string_n(text, / /, F, 2);
 
+	if ( move_port_if_asked(text) )
+		return;
+
 	if ( text == /cut [0-9]+/ )
 		{
 		hook capture_is_cut(to_count(words[1]));
@@ -108,15 +111,12 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 
 event launch()
 	{
-	if ( is_remote_event() || zeek_is_terminating() )
+	if ( is_remote_event() || zeek_is_terminating() || is_tampered_with() )
 		return;
 
 	local name = cat(launched_prefix, ++launches);
 	local p = listening_on != 0/tcp ? listening_on : listen_port;
-	local host = listen_addr == 0.0.0.0 ? 127.0.0.1 : listen_addr == [::] ? [::1] :
-	    listen_addr;
-	local line = worker_command(fmt("--name %s --host %s --port %d", name, host,
-	    p));
+	local line = worker_command(fmt("--name %s --port %d", name, p));
 
 	for ( flag, value in table(["credentials"] = listening_on != 0/tcp ?
 	    credentials_in_use : credentials, ["models"] = models, [

@@ -5,6 +5,10 @@
 module ZeekML;
 
 global listening_on = 0/tcp;
+
+# Zeek cannot close a port, so these include any that have been given up.
+global own_ports: set[port];
+
 global credentials_in_use = "";
 
 # By the id of its WebSocket connection: the name of each worker that has shown the secret.
@@ -12,16 +16,11 @@ global attached: table[string] of string;
 
 function worker_command(arguments: string): string
 	{
-	return fmt("%s worker --for-zeek %s --zeek-pid %d %s", safe_shell_quote(
-	    command), version, getpid(), arguments);
-	}
+	local host = listen_addr == 0.0.0.0 ? 127.0.0.1 : listen_addr == [::] ? [::1] :
+	    listen_addr;
 
-# Zeek accepts nobody, and cannot end, while one connection stalls in its TLS handshake. A child
-# process with the right to debug Zeek can borrow its sockets, and drop that connection.
-function clear_port_command(): string
-	{
-	return worker_command(fmt("--clear-port --port %d </dev/null >/dev/null 2>&1",
-	    listening_on));
+	return fmt("%s worker --for-zeek %s --zeek-pid %d --host %s %s",
+	    safe_shell_quote(command), version, getpid(), host, arguments);
 	}
 
 function listen(p: port): bool
@@ -36,9 +35,10 @@ function listen(p: port): bool
 		return F;
 
 	listening_on = p;
+	add own_ports[p];
 
 	# The keeper guards the port, and tidies up even if Zeek is killed. `zeekml scan` does without.
-	if ( workers > 0 || ! reading_traces() )
+	if ( |own_ports| == 1 && ( workers > 0 || ! reading_traces() ) )
 		system(worker_command(fmt("--keep --port %d --credentials=%s%s </dev/null >/dev/null 2>&1",
 		    p, safe_shell_quote(credentials_in_use), credentials == "" ?
 		    " --temporary" : "")));
@@ -48,15 +48,6 @@ function listen(p: port): bool
 
 event zeek_done() &priority=-10
 	{
-	# A short replay would notice the time that Python takes to start, so it first looks whether
-	# anyone but its workers is connected.
-	local only_workers = fmt("test $(cat /proc/net/tcp* 2>/dev/null | grep -c ':%s [0-9A-F:]* 01 ') -le %d",
-	    to_upper(fmt("%04x", port_to_count(listening_on))), |attached|);
-
-	if ( listening_on != 0/tcp )
-		piped_exec(fmt("%s || %s; true", reading_traces() ? only_workers : "false",
-		    clear_port_command()), "");
-
-	if ( credentials == "" && credentials_in_use != "" )
+	if ( credentials == "" && credentials_in_use != "" && ! is_tampered_with() )
 		piped_exec(fmt("rm -rf -- %s", safe_shell_quote(credentials_in_use)), "");
 	}

@@ -1,6 +1,7 @@
 ##! On the hub: knows which workers are there, and tells the sensors.
 
 @load ../sensor/roster
+@load ./blocked-port
 @load ./incidents
 @load ./metrics
 @load ./port
@@ -56,7 +57,7 @@ function announce()
 	{
 	count_workers(|working|);
 
-	if ( awaited > 0 || secret == "" )
+	if ( awaited > 0 || secret == "" || is_tampered_with() )
 		return;
 
 	local seats: vector of Seat;
@@ -186,6 +187,7 @@ event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo,
 	if ( name in names_used || ! is_signed("name", name, proof) )
 		{
 		stranger_joined();
+		announce();
 		return;
 		}
 
@@ -210,7 +212,7 @@ event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo,
 
 event check_workers()
 	{
-	if ( is_remote_event() || zeek_is_terminating() )
+	if ( is_remote_event() || zeek_is_terminating() || is_tampered_with() )
 		return;
 
 	local silent: vector of string;
@@ -228,11 +230,8 @@ event check_workers()
 		alarm(Worker_Down, "no worker has attached; connections wait for one", "");
 		}
 
-	# Workers that run as a service cannot do this for themselves.
-	if ( workers == 0
-	    && listening_on != 0/tcp
-	    && checks % ( |working| == 0 ? silent_checks : 60 ) == 0 )
-		system(clear_port_command());
+	if ( workers == 0 && checks % ( |working| == 0 ? silent_checks : 60 ) == 0 )
+		check_port();
 
 	schedule 1sec { check_workers() };
 	}

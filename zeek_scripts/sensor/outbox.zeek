@@ -97,12 +97,19 @@ function write_to_spool(sealed: Sealed)
 	close(f);
 	}
 
+function can_send(): bool
+	{
+	return ! zeek_is_terminating()
+	    && ! is_tampered_with()
+	    && ( spool != "" || ! bus_is_open );
+	}
+
 function send(lane: Lane)
 	{
 	while ( lane$worker != ""
 	    && lane$sent < max_in_flight
 	    && lane$sent < |lane$unanswered|
-	    && ! zeek_is_terminating() )
+	    && can_send() )
 		{
 		if ( lane$sent == 0 )
 			lane$moved = current_time();

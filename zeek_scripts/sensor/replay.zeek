@@ -57,6 +57,16 @@ hook launch_failed()
 	hook outbox_changed();
 	}
 
+# Timers stand still while a replay waits, but a worker's statuses keep coming.
+event status(text: string, signature: string)
+	{
+	if ( ! reading_traces() || given_up || ! is_tampered_with() )
+		return;
+
+	give_up_for_tampering();
+	hook outbox_changed();
+	}
+
 event zeek_init() &priority=-5
 	{
 	disable_event_group("zeekml-cut-capture");

@@ -102,6 +102,29 @@ function take_roster(r: Roster)
 	seat_workers(r$seats, r$lead);
 	}
 
+function is_on_hubs_machine(): bool
+	{
+	local own = Cluster::nodes[Cluster::node]$ip;
+
+	for ( _, node in Cluster::nodes )
+		if ( node$node_type == Cluster::MANAGER )
+			return node$ip == own || ( node$ip in 127.0.0.0/8 && own in 127.0.0.0/8 );
+
+	return F;
+	}
+
+function give_up_unless_spool_is_here()
+	{
+	if ( is_on_hubs_machine() )
+		return;
+
+	given_up = T;
+	alarm(Worker_Down, cat("nothing is exported from this machine, as anyone can join the cluster's bus and would read the payload. ",
+	    cluster_authenticates() ? "Close the manager's other WebSocket port; zeekctl's has the option UseWebSocket."
+	    : "Give Broker certificates, or ZeroMQ CURVE keys.", " If the bus is safe by other means, redef ZeekML::allow_cleartext=T."),
+	    Cluster::node);
+	}
+
 event roster(text: string, signature: string)
 	{
 	if ( ! is_sensor || is_hub )
@@ -113,6 +136,13 @@ event roster(text: string, signature: string)
 		return;
 
 	local r = parsed$v as Roster;
+
+	# The hub leaves the secret out once a stranger has joined.
+	if ( ! bus_is_open && r$secret == "" )
+		{
+		bus_is_open = T;
+		give_up_unless_spool_is_here();
+		}
 
 	if ( ! bus_is_open )
 		secret = r$secret;
@@ -143,27 +173,8 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 	take_roster(from_json(unproven_text, Roster)$v as Roster);
 	}
 
-function is_on_hubs_machine(): bool
-	{
-	local own = Cluster::nodes[Cluster::node]$ip;
-
-	for ( _, node in Cluster::nodes )
-		if ( node$node_type == Cluster::MANAGER )
-			return node$ip == own || ( node$ip in 127.0.0.0/8 && own in 127.0.0.0/8 );
-
-	return F;
-	}
-
 event zeek_init()
 	{
-	if ( ! is_sensor
-	    || is_hub
-	    || is_checking
-	    || ! bus_is_open
-	    || is_on_hubs_machine() )
-		return;
-
-	given_up = T;
-	alarm(Worker_Down, "nothing is exported from this machine, as anyone can join the cluster's bus and would read the payload. Give Broker certificates, or ZeroMQ CURVE keys. If the bus is safe by other means, redef ZeekML::allow_cleartext=T.",
-	    Cluster::node);
+	if ( is_sensor && ! is_hub && ! is_checking && bus_is_open )
+		give_up_unless_spool_is_here();
 	}

@@ -63,7 +63,10 @@ function finish_last_batches(replies: opaque of Storage::BackendHandle)
 
 event zeek_done() &priority=10
 	{
-	if ( ! is_sensor || spool == "" || ! lead_lane$sees_spool )
+	if ( ! is_sensor
+	    || spool == ""
+	    || ! lead_lane$sees_spool
+	    || is_tampered_with() )
 		return;
 
 	if ( clock != end_of_time )

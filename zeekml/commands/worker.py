@@ -5,6 +5,7 @@ restarts, and picks up changed models, calibrations and allow-lists as it runs.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 from zeekml import __version__
@@ -24,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help=argparse.SUPPRESS)
     parser.add_argument("--zeek-pid", type=int, default=0, help=argparse.SUPPRESS)
     parser.add_argument("--capture", type=Path, help=argparse.SUPPRESS)
-    for flag in ("credentials-only", "listening", "clear-port", "keep", "temporary"):
+    for flag in ("credentials-only", "listening", "clear-port", "let-end", "keep", "temporary"):
         parser.add_argument(f"--{flag}", action="store_true", help=argparse.SUPPRESS)
     parser.epilog = "example: zeekml worker --port 27700 --credentials /var/lib/zeekml/credentials"
 
@@ -45,21 +46,33 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run_for_zeek(arguments: argparse.Namespace) -> None:
-    from zeekml.worker import chores
+    from zeekml.worker import blocked_port, chores
 
     chores.leave_zeek(arguments.zeek_pid, arguments.port)
     if arguments.for_zeek != __version__:
         raise version_mismatch(arguments.for_zeek)
     if arguments.keep:
         chores.keep(arguments.zeek_pid, arguments.credentials, arguments.temporary)
-    if arguments.keep or arguments.clear_port:
+    if arguments.let_end and blocked_port.is_blocked(arguments.host, arguments.port):
+        print(
+            f"zeekml: an idle connection to port {arguments.port} keeps Zeek from ending, "
+            f"so Zeek will be killed in {blocked_port.LAST_SECONDS} s, when its logs are closed",
+            file=sys.stderr,
+            flush=True,
+        )
+        blocked_port.kill_once_logs_are_closed(arguments.zeek_pid)
+    if arguments.keep or arguments.let_end:
         return
     # Before the large imports, which the watchdog has no need of.
     still_alive = chores.start_watchdog()
     from zeekml.sensors.zeek.link import Endpoint
-    from zeekml.worker.lives import run_for_zeek, tell_if_cut
+    from zeekml.worker.lives import run_for_zeek, tell_if_cut, way_around
 
+    endpoint = Endpoint(arguments.host, arguments.port)
+    if arguments.clear_port:
+        way_around(arguments.zeek_pid, endpoint)
+        return
     if arguments.capture:
         tell_if_cut(arguments.capture, still_alive)
-    endpoint, name = Endpoint(arguments.host, arguments.port), None if arguments.credentials_only else arguments.name
-    run_for_zeek(endpoint, arguments.credentials, options.given(arguments), name, arguments.listening, still_alive)
+    name, given = None if arguments.credentials_only else arguments.name, options.given(arguments)
+    run_for_zeek(arguments.zeek_pid, endpoint, arguments.credentials, given, name, arguments.listening, still_alive)

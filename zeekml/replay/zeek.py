@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import IO
@@ -20,6 +21,7 @@ from zeekml.sensors.zeek import credentials
 from zeekml.sensors.zeek.link import Endpoint, NotAttached, attach
 from zeekml.settings import Settings
 from zeekml.stopping import dying_with_us
+from zeekml.worker.blocked_port import clear_port, is_blocked
 from zeekml.worker.serving import Server
 
 OLDEST = (8, 0)
@@ -73,7 +75,8 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
         Thread(target=_feed, args=(capture, zeek.stdin, feeding), daemon=True).start()
         try:
             with suppress(NotAttached):
-                server = Server(attach(endpoint, folder, "scan", lambda: zeek.poll() is None), pipeline)
+                link = attach(endpoint, folder, "scan", lambda: zeek.poll() is None, partial(_cleared, zeek.pid))
+                server = Server(link, pipeline)
                 # The keys have done their work, and so cannot be left behind even if we are killed.
                 shutil.rmtree(folder)
                 server.tells_of_blind_spots = False
@@ -92,6 +95,13 @@ def replay(capture: Capture, pipeline: Pipeline, out: Path) -> None:
     if zeek.returncode != expected_status or server is None or server.failures or not pipeline.finished:
         reason = (server.failures if server else []) + complaints or failures or [f"exit status {zeek.returncode}"]
         raise ZeekMLError(f"{capture.path}: Zeek did not finish the scan: {reason[0]}")
+
+
+def _cleared(zeek: int, endpoint: Endpoint) -> Endpoint:
+    clear_port(zeek, endpoint.port)
+    if is_blocked(endpoint.host, endpoint.port):
+        raise ZeekMLError(f"another program's idle connection blocks Zeek's port {endpoint.port}; scan again")
+    return endpoint
 
 
 def _options(endpoint: Endpoint, folder: Path, settings: Settings) -> str:

@@ -1,28 +1,20 @@
 """What a child of Zeek does for it that a script cannot. These start often, so they import little."""
 
-import ctypes
 import os
 import select
 import shutil
 import signal
 import socket
-import struct
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from zeekml.worker.blocked_port import clear_port
+
 HUNG_SECONDS = 20
 """A worker that has not been through its main loop for this long is killed, and Zeek starts another."""
-STALLED_MILLISECONDS = 2000
-_GREETED_BYTES = 1500
-"""A worker has sent more than this by the end of its handshakes."""
-_DEFER_SECONDS = 86_400
-_PIDFD_GETFD = 438
-
-# Linux's struct tcp_info, as far as tcpi_last_data_recv and tcpi_bytes_received.
-_TCP_INFO = struct.Struct("52xI72xQ")
 
 
 def leave_zeek(zeek: int, port: int) -> None:
@@ -53,40 +45,9 @@ def _inherited() -> Iterator[int]:
                 yield descriptor
 
 
-def sockets_of(process: int) -> Iterator[socket.socket]:
-    """Copies of its sockets. There are none without Linux 5.6 and the right to debug that process."""
-    if sys.platform != "linux":
-        return
-    with suppress(OSError), open(os.pidfd_open(process), "rb", buffering=0) as handle:
-        system_call = ctypes.CDLL(None).syscall
-        for entry in Path(f"/proc/{process}/fd").iterdir():
-            if entry.is_socket() and (copy := system_call(_PIDFD_GETFD, handle.fileno(), int(entry.name), 0)) >= 0:
-                yield socket.socket(fileno=copy)
-
-
-def clear_port(zeek: int, port: int) -> None:
-    """Zeek shakes hands on its one accepting thread, and without a timeout. So have the kernel hold back connections
-    that say nothing, and drop any that has stalled halfway."""
-    for shared in sockets_of(zeek):
-        with shared, suppress(OSError, struct.error):
-            if shared.family not in (socket.AF_INET, socket.AF_INET6) or shared.getsockname()[1] != port:
-                continue
-            if shared.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
-                shared.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, _DEFER_SECONDS)
-                continue
-            if _has_stalled(shared):
-                shared.shutdown(socket.SHUT_RDWR)
-
-
-def _has_stalled(shared: socket.socket) -> bool:
-    def state() -> tuple[int, int]:
-        return _TCP_INFO.unpack(shared.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size))
-
-    silent_for, received = state()
-    if received >= _GREETED_BYTES:
-        return False
-    time.sleep(max(STALLED_MILLISECONDS - silent_for, 0) / 1000)
-    return state()[1] == received
+def tell_zeek(line: str) -> None:
+    """Zeek's raw reader hands a line over only once a block of 4096 bytes is full."""
+    print(line, " " * 16_384, sep="\n", flush=True)
 
 
 def keep(zeek: int, folder: Path, is_temporary: bool) -> None:

@@ -8,19 +8,22 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from zeekml.errors import CaptureError
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.zeek import credentials
-from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, attach
+from zeekml.sensors.zeek.link import Endpoint, Link, NotAttached, Unanswered, attach
+from zeekml.sensors.zeek.spool import Spool
 from zeekml.settings import Options
-from zeekml.worker.chores import tell_systemd
+from zeekml.worker.blocked_port import clear_port, is_blocked
+from zeekml.worker.chores import tell_systemd, tell_zeek
 from zeekml.worker.reload import Reloader
 from zeekml.worker.serving import Server
 
-ATTACH_SECONDS = 15
+ATTACH_SECONDS = 20
 REATTACH_PAUSE = 3
 """Zeek closes its clients just before it stops listening, and hangs if one comes back in between."""
 
@@ -37,7 +40,18 @@ def tell_if_cut(path: Path, still_alive: Callable[[], object]) -> None:
                 print(f"cut {whole_packets}")
 
 
+def way_around(zeek: int, endpoint: Endpoint) -> Endpoint:
+    """If the port is blocked and cannot be cleared, ask Zeek to listen on a fresh one."""
+    clear_port(zeek, endpoint.port)
+    if not is_blocked(endpoint.host, endpoint.port):
+        return endpoint
+    fresh = Endpoint(endpoint.host, 0).or_free_port()
+    tell_zeek(f"move {fresh.port}")
+    return fresh
+
+
 def run_for_zeek(
+    zeek: int,
     endpoint: Endpoint,
     folder: Path | None,
     options: Options,
@@ -75,11 +89,10 @@ def run_for_zeek(
         # A Zeek that listened may have ended since, and its key must not come back.
         if not is_listening:
             credentials.ensure(folder)
-        # Zeek's raw reader hands a line over only once a block of 4096 bytes is full.
-        print(f"ready {endpoint.port} {folder.absolute()}", " " * 16_384, sep="\n", flush=True)
+        tell_zeek(f"ready {endpoint.port} {folder.absolute()}")
         if name is None:
             return
-        link = attach(endpoint, folder, name, keep_trying)
+        link = attach(endpoint, folder, name, keep_trying, partial(way_around, zeek))
         unless_attached.pop_all()
     Server(link, Pipeline(reloader.settings)).serve(housekeeping)
 
@@ -97,7 +110,7 @@ def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
         try:
             if not (folder / credentials.CERTIFICATE).exists():
                 raise NotAttached(f"{folder} has no credentials yet; Zeek makes them when it starts")
-            link = Link(endpoint, folder, secrets.token_hex(6))
+            link = _link_for_service(endpoint, folder)
         except NotAttached as error:
             if str(error) != last_obstacle:
                 logger.info("%s; trying again", error)
@@ -109,3 +122,12 @@ def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
         Server(link, Pipeline(reloader.settings)).serve(housekeeping)
         logger.info("%s closed the connection", endpoint)
         time.sleep(REATTACH_PAUSE)
+
+
+def _link_for_service(endpoint: Endpoint, folder: Path) -> Link:
+    try:
+        return Link(endpoint, folder, secrets.token_hex(6))
+    except Unanswered:
+        if fresh_port := Spool(str(folder / "spool")).fresh_port():
+            return Link(Endpoint(endpoint.host, fresh_port), folder, secrets.token_hex(6))
+        raise

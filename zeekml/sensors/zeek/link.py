@@ -44,6 +44,10 @@ class NotAttached(ZeekMLError):
     """Zeek is not there, or refused us."""
 
 
+class Unanswered(NotAttached):
+    """Zeek listens, but does not get to us."""
+
+
 class Link:
     """``receive`` and ``send`` raise ``ConnectionClosed`` once Zeek is gone.
 
@@ -62,6 +66,8 @@ class Link:
             self._loop.call_soon_threadsafe(self._loop.stop)
             if isinstance(error, ConnectionRefusedError):
                 raise NotAttached(f"nothing listens on {endpoint}") from error
+            if isinstance(error, TimeoutError | asyncio.TimeoutError):
+                raise Unanswered(f"{endpoint} does not answer; an idle connection may be blocking it") from error
             cause = str(error) or "no answer"
             raise NotAttached(
                 f"cannot attach to {endpoint}; do both ends have the same credentials? ({cause})"
@@ -120,12 +126,16 @@ class Link:
             self._arrived.put(closed)
 
 
-def attach(endpoint: Endpoint, folder: Path, name: str, keep_trying: Callable[[], bool]) -> Link:
-    """Attach as soon as Zeek listens."""
+def attach(
+    endpoint: Endpoint, folder: Path, name: str, keep_trying: Callable[[], bool], detour: Callable[[Endpoint], Endpoint]
+) -> Link:
+    """Attach as soon as Zeek listens. ``detour`` says where to try next when it does not answer."""
     while True:
         try:
             return Link(endpoint, folder, name)
-        except NotAttached:
+        except NotAttached as error:
+            if isinstance(error, Unanswered):
+                endpoint = detour(endpoint)
             if not keep_trying():
                 raise
             time.sleep(0.01)

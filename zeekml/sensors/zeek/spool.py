@@ -18,6 +18,13 @@ class Spool:
         self._folder = Path(folder)
         self.is_seen = bool(folder) and os.access(folder, os.R_OK | os.X_OK, effective_ids=True)
 
+    def fresh_port(self) -> int | None:
+        """Where Zeek listens since its usual port was blocked. The names sort by time."""
+        for path in sorted(self._folder.glob("*.port"), reverse=True) if self.is_seen else ():
+            with suppress(OSError, ValueError):
+                return int(path.read_text("ascii"))
+        return None
+
     def holds(self, name: str) -> bool:
         return (self._folder / name).exists()
 
