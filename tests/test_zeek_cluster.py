@@ -154,10 +154,11 @@ def test_a_sensor_on_another_machine_needs_a_closed_bus(tmp_path, text, refused)
     assert run.returncode == 0 and ("nothing is exported from this machine" in run.stderr) == refused
 
 
-def test_zeekctl_process_needs_no_other_node(tmp_path, office):
+@pytest.mark.parametrize("order", [1, -1], ids=["backend first", "zeekml first"])
+def test_zeekctl_process_needs_no_other_node(backend, order, tmp_path, office):
     write_layout(tmp_path)
     env = environment(tmp_path, "worker-0") | {"ZEEKCTL_DISABLE_LISTEN": "1"}
     script = "redef Log::enable_local_logging = T; redef Log::default_rotation_interval = 0secs;"
-    script += "redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;"
-    assert zeek(tmp_path, "-r", office, "zeekml", "-e", script, env=env).returncode == 0
+    (tmp_path / "backend.zeek").write_text(backend + "\n")
+    assert zeek(tmp_path, "-r", office, *["backend.zeek", "zeekml"][::order], "-e", script, env=env).returncode == 0
     assert [note[0] for note in notes(tmp_path)] == ["Abnormal_Traffic", "Malicious_Connection"]

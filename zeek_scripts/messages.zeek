@@ -9,6 +9,15 @@
 redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;
 @endif
 
+# ZeroMQ carries nothing without the manager, which `zeekctl process` does not start. Its scripts are
+# loaded first, so that they cannot take the backend back later.
+@if ( getenv("ZEEKCTL_DISABLE_LISTEN") != "" && getenv("ZEEKCTL_CHECK_CONFIG") == "" )
+@ifdef ( Cluster::CLUSTER_BACKEND_ZEROMQ )
+@load frameworks/cluster/backend/zeromq
+@endif
+redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;
+@endif
+
 module ZeekML;
 
 # A report's marks. zeekml/sensors/batch.py says what they mean.
