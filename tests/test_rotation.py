@@ -1,6 +1,7 @@
 """Rotated files are one timeline, and captures that merely follow one another are not."""
 
 import gzip
+from itertools import accumulate
 
 import pytest
 
@@ -137,10 +138,15 @@ def test_another_link_type_is_another_sensor(tmp_path):
     assert joined(tmp_path) == [["1"], ["2"]]
 
 
-@pytest.mark.parametrize(("gap", "sequence", "continues"), [(890, 1100, True), (910, 1100, False), (60, 500, False)])
-def test_a_connection_that_goes_on_bridges_a_silence(gap, sequence, continues, tmp_path):
-    write_pcap(tmp_path / "1", conversation(0, CLIENT, SERVER, [(0, b"hello")], close=0))
-    write_pcap(tmp_path / "2", [(gap, tcp(CLIENT, SERVER, ACK, sequence))])
+@pytest.mark.parametrize(
+    ("pauses", "gap", "continues"),
+    [([500] * 3, 890, True), ([500] * 3, 910, False), ([1] * 60, 30, False), ([1] * 60 + [40], 30, False)],
+    ids=["quiet network", "too long", "stopped and started", "one long pause"],
+)
+def test_a_gap_must_be_like_the_pauses_inside_even_if_a_connection_goes_on(pauses, gap, continues, tmp_path):
+    for number in range(2):
+        times = accumulate(pauses, initial=number * (sum(pauses) + gap))
+        write_pcap(tmp_path / str(number), [(time, tcp(CLIENT, SERVER, ACK, 1000 + time)) for time in times])
     assert len(joined(tmp_path)) == 2 - continues
 
 

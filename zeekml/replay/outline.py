@@ -20,6 +20,8 @@ from zeekml.sensors.headers import ACK, SYN
 EDGE_PACKETS = 1000
 _TIMED_PACKETS = 32
 """So many packets at an end say when that end is."""
+USUAL = 3
+"""A pause is usual in a capture that has so many of its length."""
 
 Endpoint = tuple[bytes, int]
 _Packet = tuple[Endpoint, Endpoint, int, int, int]
@@ -45,7 +47,8 @@ class Outline:
     path: Path
     first: int
     last: int
-    longest_pause: int
+    usual_pause: int
+    """The longest pause that is usual."""
     link_types: set[int]
     damaged: bool
     head: Edge
@@ -68,7 +71,7 @@ def outline(path: Path) -> Outline | None:
         path,
         first=int(_without_strays(times[:_TIMED_PACKETS]).min()),
         last=int(_without_strays(times[-_TIMED_PACKETS:]).max()),
-        longest_pause=ends.longest_pause,
+        usual_pause=int(ends.longest_pauses[0]),
         link_types=ends.link_types,
         damaged=ends.damaged,
         head=_edge(head[::-1], opened),
@@ -83,7 +86,7 @@ class _Ends(Capture):
         super().__init__(path)
         self.times: list[np.ndarray] = []
         self.link_types: set[int] = set()
-        self.longest_pause = 0
+        self.longest_pauses = np.zeros(USUAL, np.int64)
 
     def __iter__(self) -> Iterator[Frames]:
         # The very last chunk may hold only a packet or two.
@@ -91,7 +94,7 @@ class _Ends(Capture):
         previous = np.zeros(0, np.int64)
         for frames in super().__iter__():
             pauses = np.diff(np.concatenate([previous, frames.time]))
-            self.longest_pause = int(pauses[pauses < HOUR].max(initial=self.longest_pause))
+            self.longest_pauses = np.sort(np.concatenate([self.longest_pauses, pauses[pauses < HOUR]]))[-USUAL:]
             self.link_types.update(np.unique(frames.link_type).tolist())
             if not len(previous):
                 yield self._sample(frames, slice(EDGE_PACKETS))

@@ -104,17 +104,20 @@ def _runs(outlines: list[Outline], unreadable: list[Path]) -> list[list[Outline]
 
 
 def _continues(earlier: Outline, later: Outline, unreadable: list[Path]) -> bool:
-    """Sandbox runs share their hosts too. But the network falls silent between them, and its ports start over."""
+    """Captures that someone starts one by one share their hosts too, and even their connections. But rotation misses
+    no packet, so it leaves only a pause like those inside the files. And in a sandbox the ports start over."""
     gap, tail, head = later.first - earlier.last, earlier.tail, later.head
     is_next = later.last > earlier.last and -gap <= (earlier.last - earlier.first) // 10
     if not is_next or not earlier.link_types & later.link_types:
         return False
     if not (tail.pairs & head.pairs or tail.busiest & head.busiest):
         return False
-    if gap <= SEAM or _a_connection_goes_on(earlier, later):
+    if gap <= SEAM:
         return True
-    starts_over = len(earlier.head.clients & head.clients) >= _REUSED_PORTS
-    is_usual_pause = gap <= 2 * min(earlier.longest_pause, later.longest_pause)
+    starts_over = len(earlier.head.clients & head.clients) >= _REUSED_PORTS and not _a_connection_goes_on(
+        earlier, later
+    )
+    is_usual_pause = gap <= 2 * min(earlier.usual_pause, later.usual_pause)
     lost_between = any(_numbers(earlier.path) < _numbers(file) < _numbers(later.path) for file in unreadable)
     return not starts_over and (is_usual_pause or earlier.damaged or lost_between)
 
