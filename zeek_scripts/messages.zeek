@@ -9,6 +9,15 @@
 redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;
 @endif
 
+# ZeroMQ carries nothing without the manager, which `zeekctl process` does not start. Its scripts are
+# loaded first, so that they cannot take the backend back later.
+@if ( getenv("ZEEKCTL_DISABLE_LISTEN") != "" && getenv("ZEEKCTL_CHECK_CONFIG") == "" )
+@ifdef ( Cluster::CLUSTER_BACKEND_ZEROMQ )
+@load frameworks/cluster/backend/zeromq
+@endif
+redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER;
+@endif
+
 module ZeekML;
 
 # A report's marks. zeekml/sensors/batch.py says what they mean.
@@ -55,6 +64,8 @@ type Reply: record {
 	number: count;
 	## New connections in the batch. Unset if the worker could not score it.
 	scored: count &optional;
+	## Sessions and windows for which a model gave NaN or infinity.
+	missing_scores: count;
 	connections: vector of string;
 	## Rows of connections that the worker still holds back.
 	drafts: vector of string;

@@ -40,7 +40,7 @@ hook outbox_changed()
 	if ( ! capture_done || ending || ( longest > 0 && ! given_up ) )
 		return;
 
-	if ( shed > 0 || longest > 0 || is_at_cut )
+	if ( shed > 0 || missing_scores > 0 || longest > 0 || is_at_cut )
 		fail_on_exit();
 
 	# Zeek does not end by itself once it listens.
@@ -54,6 +54,16 @@ hook launch_failed()
 		return;
 
 	given_up = T;
+	hook outbox_changed();
+	}
+
+# Timers stand still while a replay waits, but a worker's statuses keep coming.
+event status(text: string, signature: string)
+	{
+	if ( ! reading_traces() || given_up || ! is_tampered_with() )
+		return;
+
+	give_up_for_tampering();
 	hook outbox_changed();
 	}
 
