@@ -2,11 +2,12 @@
 
 import zlib
 
+from zeekml.features.injection import names
 from zeekml.features.injection.findings import NOTHING, Finding
 from zeekml.features.injection.paths import traversal_in
 from zeekml.features.injection.rules import verbose
 from zeekml.features.injection.values import in_document, in_form, in_json, in_value, in_xml
-from zeekml.features.injection.webshells import order_in
+from zeekml.features.injection.webshells import disguised_page_in, order_in
 
 _MOST_INFLATED = 8192
 _CHUNK_SIZE = verbose(r"(?: \r\n )? ( [0-9a-fA-F]{1,8} ) (?: ;[^\r\n]{0,200} )? \r\n")
@@ -26,8 +27,8 @@ def without_chunks(body: str) -> str:
     return "".join(chunks) if chunks else body
 
 
-def in_body(body: str, path: str) -> Finding:
-    """``path`` is the request's, which names the file if the body is one."""
+def in_body(body: str, file_name: str) -> Finding:
+    """``file_name`` is where the body is to be stored, if it is."""
     if body.startswith("\x1f\x8b"):
         body = _inflated(body)
     start = body[:200].lstrip().lower()
@@ -39,9 +40,10 @@ def in_body(body: str, path: str) -> Finding:
         return in_xml(body)
     if _FORM.match(start) and not _BINARY.search(start):
         return max(in_form(body.rstrip("\r\n")), in_document(body.lower()))
-    found = max(in_document(body.lower(), path), order_in(body[:32].encode("latin-1"), is_packed=False))
-    if not _BINARY.search(start) and (len(body) <= _LONGEST_BARE_VALUE or "\n" not in body.rstrip()):
-        found = max(found, in_value("name", body.rstrip()).if_clear())
+    found = max(in_document(body.lower(), file_name), order_in(body.encode("latin-1"), is_packed=False))
+    is_one_value = len(body) <= _LONGEST_BARE_VALUE or "\n" not in body.rstrip()
+    if is_one_value and not _BINARY.search(start) and not start.startswith(("<html", "<!doctype")):
+        found = max(found, in_value(names.UNKNOWN, body.rstrip()).if_clear())
     return found
 
 
@@ -60,12 +62,13 @@ def _in_parts(body: str) -> Finding:
         head, _, content = part.replace("\r\n", "\n").partition("\n\n")
         head, content = head.lower(), content.removesuffix("\r")
         if file_name := _FILE_NAME.search(head):
-            found = max(found, _in_file(file_name[1], content))
+            found = max(found, _in_file(file_name[1], content, "content-type: image/" in head))
         elif name := _PART_NAME.search(head):
             found = max(found, in_value("", name[1]), in_value(name[1], content))
     return found
 
 
-def _in_file(name: str, content: str) -> Finding:
-    in_name = max(in_value("name", name).if_clear(), traversal_in(name)) if name else NOTHING
-    return max(in_name, in_document(content.lower(), name))
+def _in_file(name: str, content: str, claims_to_be_picture: bool) -> Finding:
+    in_name = max(in_value(names.UNKNOWN, name).if_clear(), traversal_in(name)) if name else NOTHING
+    source = content.lower()
+    return max(in_name, in_document(source, name), disguised_page_in(source, name, claims_to_be_picture))

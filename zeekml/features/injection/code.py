@@ -9,6 +9,7 @@ from zeekml.features.injection.rules import Rule, Rules, any_of
 
 _PHP_RUNS = any_of("eval assert system exec shell_exec passthru popen proc_open pcntl_exec create_function")
 _PHP_UNPACKS = any_of("base64_decode gzinflate gzuncompress str_rot13 urldecode hex2bin")
+_COMMAND = any_of("id ls dir pwd whoami uname cat echo wget curl ping net ipconfig ifconfig cmd bash sh nc /bin")
 _STAND_IN = r"""^ [^\s'";]{0,40} ['"]? [)\]}]{0,3} \s? [;.,+|{$]{0,3} \s? @?"""
 """The start of a value, up to where it has ended the string or statement that it was put into."""
 _TEMPLATE = r"(?: \{\{ | [$\#*%@]\{ | <%= | \{% )"
@@ -31,8 +32,8 @@ ANYWHERE = Rules(
     Rule("code", CLEAR, example="-d allow_url_include=1", clues="allow_url_include auto_prepend_file", pattern=r"""
         [-\xad]d [\s+]? (?: allow_url_include | auto_prepend_file )              # options for php-cgi
     """),
-    Rule("code", CLEAR, example=r"\think\app/invokefunction", clues="think\\ call_user_func __construct", pattern=r"""
-        think\\ (?: app | container | request | view | template ) [\\/] | function=call_user_func | _method=__construct
+    Rule("code", CLEAR, example=r"\think\app/invokefunction", clues="think\\ __construct", pattern=r"""
+        think\\ (?: app | container | request | view | template ) [\\/] | _method=__construct
     """),
     Rule("code", CLEAR, example="''.__class__.__mro__", clues="__", pattern=r"""
         (?: '' | "" | \(\) | \[\] ) \.__class__\.__(?: mro | bases? )__
@@ -41,6 +42,9 @@ ANYWHERE = Rules(
     """),
     Rule("code", CLEAR, example="process.mainmodule.require('x')", clues="mainmodule constructor", pattern=r"""
         process\.mainmodule\.(?: require | constructor ) | constructor\.constructor\( ['"]
+    """),
+    Rule("query", CLEAR, example='{"password":{"$ne":1}}', clues='"$', pattern=r"""
+        " (?: pass (?: word | wd )? | pwd ) " \s? : \s? \{ \s? "\$ (?: ne | gt | regex | nin ) "       # MongoDB
     """),
     Rule("entity", CLEAR, example='<!entity x system "file:///x">', clues="<!entity", pattern=r"""
         <!entity \s{1,9} (?: %\s{1,9} )? [\w.-]{1,40} \s{1,9} system \s{1,9} \\? ['"] (?: [a-z]{3,8} : | / )
@@ -86,8 +90,7 @@ IN_A_VALUE = Rules(
     Rule("code", CLEAR, example="';system('id');", clues="(", pattern=rf"""
         {_STAND_IN} (?:
             phpinfo \s? \( \s? -?\d? \) \s? (?: [;}}] | $ )
-          | (?: system | shell_exec | passthru | exec | popen ) \s? \( \s? (?: \$_ | ['"]? (?: id | ls | dir | pwd | whoami
-              | uname | cat | echo | wget | curl | ping | net | ipconfig | ifconfig | cmd | bash | sh | nc | /bin ) [\s'")/] )
+          | (?: os\. )? {_PHP_RUNS} \s? \( \s? (?: \$_[a-z]{{3,7}} \[ | ['"]? {_COMMAND} [\s'")/] )
           | (?: print | echo | die | exit | var_dump | print_r ) [\s(]{{1,2}} md5 \s? \( ['"]? \w{{1,40}} ['"]? \)
           | file_put_contents \s? \( [^)]{{0,100}} (?: <\? | base64_decode | \$_ )
           | response\.write \( \d{{1,12}} \s? [*+] \s? \d
@@ -100,19 +103,23 @@ IN_A_VALUE = Rules(
         (?: \b (?: {_PHP_RUNS} | phpinfo | md5 | {_PHP_UNPACKS} | file_put_contents ) \s? \( | `\$_ )
     """),
     Rule("code", CLEAR, example="php://filter/resource=x", clues=":// data:", pattern=r"""
-        ^ (?: php:// (?: input $ | filter/ ) | expect://\w | phar://\S | zip://\S{1,200} \#
-            | data: (?: // )? text/plain (?: ;base64,pd9wa | ,<\? ) | (?: gopher | dict ) :// [\w.]{1,60} :\d{2,5} /[_a-z] )
+        (?: ^ | ^/ [\w/]{0,100} / ) (?: php:// (?: input $ | filter/ ) | expect://\w | phar://\S | zip://\S{1,200} \#
+            | data: (?: // )? text/plain (?: ;base64,pd9wa | ,<\? )
+            | (?: gopher | dict ) :// [\w.]{1,60} :\d{2,5} /[_a-z] )
     """),
-    Rule("code", LIKELY, example="{{7*7}}", clues="{ <%=", pattern=rf"""
+    Rule("code", LIKELY, example="http://a.invalid/x.txt??", clues=".txt", pattern=r"""
+        ^ (?: https? | ftp ) :// \S{1,200} \.txt (?: \?{2,9} | \?? \x00 ) $   # a remote file, with the suffix cut off
+    """),
+    Rule("code", CLEAR, example="{{7*7}}", clues="{ <%=", pattern=rf"""
         ^ \S{{0,20}} {_TEMPLATE} \s? \(? \d{{1,12}} \s? \* \s? '? \d{{1,12}} '? \)? \s? (?: \}} | %> ) \S{{0,20}} $
     """),
     Rule("code", CLEAR, example="${x.getruntime().exec('y')}", clues="{ <%=", pattern=rf"""
-        {_TEMPLATE} [^}}]{{0,200}} (?: getruntime\(\) | \.getclass\(\)\. | __(?: globals | subclasses | builtins )__
+        {_TEMPLATE} [^{{}}<]{{0,200}} (?: getruntime\(\) | \.getclass\(\)\. | __(?: globals | subclasses | builtins )__
                                      | _self\.env | \.popen\( | \(\# \w{{1,20}} = )
       | \{{php\}} | \{{\{{ \s? \[ ['"] [^\]]{{1,60}} \] \s? \| \s? (?: filter | map ) \( ['"] system
     """),
     Rule("code", LIKELY, example="__proto__[admin]", clues="proto", pattern=r"""
-        ^ (?: \w{1,30} [.\[] )? (?: __proto__ \]? [.\[] \w{1,40} | constructor \]? [.\[] prototype \]? \[ \w{1,40} ) \]? $
+        ^ (?: \w{1,30} \[ )? (?: __proto__ \]? [.\[] | constructor \]? \[ prototype \] \[ ) \w{1,40} \]? $
     """),
     Rule("code", CLEAR, example="mail[#post_render][]", clues="[#", pattern=r"""
         \[\# (?: post_render | pre_render | lazy_builder | access_callback ) \]    # Drupal's render arrays
@@ -124,7 +131,7 @@ IN_A_VALUE = Rules(
         ^ \w{0,40} ['"] \s? (?: ; \s? return \s (?: true | ['"1] ) | (?: \|\| | && ) \s? this\.\w{1,30} [.\[] )
     """),
     Rule("query", LIKELY, example="*)(uid=*", clues=")(", pattern=r"""
-        ^ [\w*]{1,40} \){1,3} \( (?: [|&!] \(? )? (?: [a-z]{2,20} = \S | \) )     # LDAP
+        ^ [\w*]{1,40} \){1,3} \( (?: (?: [|&!] \(? )? [a-z]{2,20} = \S | [|&] \) )     # LDAP
     """),
     Rule("query", LIKELY, example="'] | //*[x='", clues="//", pattern=r"^ \w{0,40} ['\"] \)? \] \s? \| \s? //"),
     Rule("splitting", LIKELY, example="x\r\nset-cookie: a=b", clues="set-cookie: location: content-", pattern=r"""

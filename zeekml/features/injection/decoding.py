@@ -13,9 +13,8 @@ _JSON_ESCAPE = verbose(r"\\(?: u([0-9a-fA-F]{4}) | (.) )")
 _JSON_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _ENTITY = verbose(r"& (?: \#[0-9]{1,8};? | \#[xX][0-9a-fA-F]{1,8};? | [a-zA-Z]{2,8}; )")
 _OVERLONG = verbose(r"(?: \xc0 | \xc1 | \xe0[\x80\x81] | \xf0\x80[\x80\x81] ) [\x80-\xbf/\\.]")
-_BASE64 = verbose(r"[A-Za-z0-9+/_-]{6,} ={0,2}")
+_BASE64 = verbose(r"[A-Za-z0-9+/_-]{32,} | [A-Za-z0-9+/_-]{6,} (?= ={0,2} \Z )")
 _HEXADECIMAL = verbose(r"[0-9a-fA-F]{16,}")
-_TO_STANDARD_BASE64 = str.maketrans("-_", "+/")
 _FULL_WIDTH = range(0xFF01, 0xFF5F)
 _OTHER_SLASHES = {0x2215: "/", 0x2216: "\\"}
 
@@ -52,12 +51,12 @@ def one_layer_less(text: str) -> str:
 
 
 def unpacked(text: str) -> bytes:
-    """The bytes of a value that is all hexadecimal or base64, even if it is cut. Otherwise none."""
+    """The bytes of a value in hexadecimal or base64, as far as it is whole. For other values, none."""
     if _HEXADECIMAL.fullmatch(text):
         return bytes.fromhex(text[: len(text) // 2 * 2])
-    if not _BASE64.fullmatch(text):
+    if not (base64 := _BASE64.match(text)):
         return b""
-    digits = text.rstrip("=").translate(_TO_STANDARD_BASE64)
+    digits = base64[0].replace("-", "+").replace("_", "/")
     return binascii.a2b_base64(digits[: -1 if len(digits) % 4 == 1 else None] + "==")
 
 

@@ -23,9 +23,12 @@ _PAGE_PART = verbose(
 )
 _DISGUISED_CLIMB = verbose(r"""
     (?: ^ | / ) \.{3,4} /{1,2} \.{3,4} /      # ....//....// is ../../ once a filter has removed each ../
-  | ^ /{1,4} (?: \./{1,2} ){0,8} \.{3}        # three dots and more were parents on old Windows
-  | ^ /? (?: \./{1,2} ){3}                    # padding, to push a suffix past the longest path
   | / \.\.; /                                 # a proxy takes this for a name, and Tomcat for the parent
+""")
+_PADDING = verbose(r"""
+    /{1,4} (?: \./{1,2} ){0,8} \.{3}          # three dots and more were parents on old Windows
+  | /? (?: \./{1,2} ){3}                      # to push a suffix past the longest path
+  | / \w{200,} /? \.\.
 """)
 _IN_HEXADECIMAL = verbose(r"0x (2e | 2f | 5c)")
 _READS_A_FILE = verbose(r"[\s'\"]{0,3} (?: cat | type | more | head | tail | tac ) \s \S{1,100} $")
@@ -44,22 +47,26 @@ def traversal_in(text: str, is_url_path: bool = False) -> Finding:
 
 
 def _score(path: str, is_url_path: bool) -> float:
-    if _SYSTEM_FILE.search(path):
-        return CERTAIN if ".." in path else DOUBTFUL if " " in path.strip() else LIKELY
-    if "./" not in path and "/.." not in path:
+    if system_file := _SYSTEM_FILE.search(path):
+        # Deep in a tree, it is a copy in someone's repository.
+        is_the_systems = " " not in path.strip() and path[: system_file.start()].strip("/").count("/") < 2
+        return CERTAIN if ".." in path else LIKELY if is_the_systems else DOUBTFUL
+    if "./" not in path and ".." not in path:
         return 0.0
     if _DISGUISED_CLIMB.search(path):
+        return CLEAR
+    if _PADDING.match(path):
         return LIKELY
     levels = _levels_above_start(path.partition("?")[0])
     if not levels:
         return 0.0
-    if _SERVER_FILE.search(path) and levels > 1 or "\0" in path:
+    if (_SERVER_FILE.search(path) and levels > 1) or "\0" in path:
         return CLEAR
     # Pages link to ../../logo.png, and careless clients pass that on.
     if _PAGE_PART.search(path) and levels < 5:
         return DOUBTFUL
     enough = 2 if is_url_path else 1 if path.startswith("/") else 3
-    return LIKELY if levels >= enough else DOUBTFUL
+    return CLEAR if levels > 3 else LIKELY if levels >= enough else DOUBTFUL
 
 
 def _levels_above_start(path: str) -> int:

@@ -3,7 +3,9 @@
 Many commands are also words, so a command counts only if what follows it is what a shell would be given.
 """
 
+from zeekml.features.injection import names
 from zeekml.features.injection.findings import CERTAIN, CLEAR, DOUBTFUL, LIKELY, NOTHING, Finding
+from zeekml.features.injection.prefilter import vocabulary, words_of
 from zeekml.features.injection.rules import Rule, Rules, any_of, verbose
 
 _TELLING_ALONE = any_of("whoami uname ifconfig ipconfig systeminfo netstat tasklist")
@@ -30,27 +32,28 @@ _UNMISTAKABLE = rf"""(?:
   | (?: ping | nslookup | dig | curl | wget ) \s{{1,4}} [\w-]{{1,63}} \. [\w.-]{{2,100}} (?: / | {_END} )
   | (?: cat | tac | type | rm | touch ) \s{{1,4}} [\w*-]{{1,40}} \. [a-z*]{{1,4}} {_END}
   | net1? \s{{1,4}} (?: user | localgroup | view | share ) (?: {_END} | \s [^/]{{0,60}} /[ad] )
-  | sleep \s{{1,4}} \d{{1,3}} {_END}
+  | (?: sleep \s{{1,4}} \d{{1,3}} | ps \s aux ) {_END}
   | echo \s [^>|;\n]{{0,200}} (?: > \s? [\w/.]{{1,80}} [./] \w | \| \s? (?: base64 | md5sum | (?:ba)?sh ) \b )
 )"""
 _SEPARATOR = r"(?: [;|\n`] | && | \$\( | &(?=\s) | (?<=[\s'\"])& )"
 
-_ANY_COMMAND = verbose(rf"\b (?: {_WITH_ARGUMENTS} | {_TELLING_ALONE} | pwd | net1? | sleep | s?bin ) \b")
+_COMMANDS = vocabulary(f"{_TELLING_ALONE} {_WORDS_ALONE} {_WITH_ARGUMENTS} net sleep bin sbin windows")
 _AFTER_SEPARATOR = verbose(rf"(?: {_SEPARATOR} | & ) \s{{0,4}} {_UNMISTAKABLE}")
 _WORD_AFTER_SEPARATOR = verbose(rf"""
-    (?: [^a-z]{{0,40}} | [a-z] \W{{0,3}} | \S{{1,60}} \.[a-z]{{2,4}} \s? )      # unlike the "name" of "name|id"
+    (?: [^a-z]{{0,40}} | [a-z] \W{{0,3}} | \S{{1,60}} \.[a-z]{{2,4}} \W{{0,3}} )    # unlike the "name" of "name|id"
     {_SEPARATOR} \s? (?: {_WORDS_ALONE} [\s;|&`)\#'\"]{{0,4}} $ | echo \s [\w$'\"] )
 """)
+_SUBSTITUTED_WORD = verbose(rf"[^\s`]{{0,40}} \$\( {_WORDS_ALONE} \) (?! / )")
+_PROSE_OR_SCRIPT = verbose(r"""
+    # An injection has only a stand-in for the expected value before it, such as an address.
+    \s* (?: [^\s\d;|&'"] \S* \s+ ['"(]? [^\s;|&'"()] | \d+ \.? \s [a-z]{2} | \#! | `` | \| .* \| )
+""")
+_MARKDOWN_GOES_ON = verbose(r"[^`]* (?: `` | ` [.,:]? \s+ [a-z(] )")
 _WHOLE_VALUE = verbose(rf"[\s'\"]{{0,3}} {_UNMISTAKABLE}")
 _WHOLE_VALUE_FOR_A_SHELL = verbose(rf"\s? (?: {_WORDS_ALONE} \s? $ | echo \s \S )")
 _LOOKS_AROUND = verbose(r"""
     [\s'"]{0,3} (?: whoami \W{0,3} $ | uname \s -a \s? $ | net \s user \s? $ | ipconfig \s /all $
                   | ping (?: \.exe )? \s -[nc] \s \d+ \s 127\.0\.0\.1 | dir \s c: [\\/]? \W{0,3} $ )
-""")
-_NAME_FOR_COMMANDS = verbose(r".{0,20} (?: cmd | command | exec | execute | shell ) \d? | c | run")
-_NAME_FOR_WORDS = verbose(r"""
-    q | s | wd | kw | oq | pq | do | op | act | \w{0,20} (?: query | search | term | word | text | title | name | tag
-  | action | method | type | page | view | mode | path | route | event | id ) s?
 """)
 _SPACE_IN_DISGUISE = verbose(r"\$\{ifs\} | \$ifs (?: \$\d )? | \+")
 _EMPTY_IN_A_WORD = verbose(r"(?<=[a-z]) (?: '' | \"\" | \$@ | \^ ) (?=[a-z])")
@@ -63,8 +66,12 @@ RULES = Rules(
         [<>&] \s? /dev/ (?: tcp | udp ) / \w
     """),
     Rule("command", CLEAR, example="cat${ifs}x", clues="${ifs $ifs", pattern=r"[a-z] \$ \{? ifs [}$/]"),
-    Rule("command", CLEAR, example='<!--#exec cmd="x"-->', clues="<!--#", pattern=r"<!--\# \s? exec \s (?: cmd | cgi )"),
-    Rule("command", CLEAR, example="/winnt/system32/cmd.exe?/c dir", clues="cmd.exe", pattern=r"cmd\.exe \? /c"),
+    Rule("command", CLEAR, example='<!--#exec cmd="x"-->', clues="<!--#", pattern=r"""
+        <!--\# \s? exec \s (?: cmd | cgi )                                      # a server-side include
+    """),
+    Rule("command", CLEAR, example="a b; cat /etc/shadow", clues="/etc/", pattern=r"""
+        (?: [;|&] | \$\( ) \s{0,4} (?: /bin/ )? cat \s{1,4} /etc/ (?: passwd | shadow )
+    """),
     Rule("command", CLEAR, example="cd /tmp; wget http://192.0.2.1/x", clues="wget curl tftp", pattern=r"""
         # A download from a bare address, as one of several commands
         [;|&`(] \s{0,4} (?: /bin/ )? (?: busybox \s )? (?: wget | curl | tftp ) \s [^;|&\n]{0,60}
@@ -80,7 +87,7 @@ def command_in(name: str, text: str) -> Finding:
         text = _SPACE_IN_DISGUISE.sub(" ", text)
     if "^" in text or "''" in text or '""' in text or "$@" in text:
         text = _EMPTY_IN_A_WORD.sub("", text)
-    if not _ANY_COMMAND.search(text):
+    if _COMMANDS.isdisjoint(words_of(text)):
         return NOTHING
     score = max(_after_separator(text), _as_whole_value(name, text))
     return Finding(score, "command") if score else NOTHING
@@ -88,23 +95,20 @@ def command_in(name: str, text: str) -> Finding:
 
 def _after_separator(text: str) -> float:
     if command := _AFTER_SEPARATOR.search(text):
-        # An injection has at most a stand-in for the expected value before it. Prose and scripts have more.
-        before = text[: command.start()].strip(" ;|&'\"()")
-        is_in_prose = len(before.split()) > 1 or command[0][0] in "`\n" and _goes_on_as_prose(text[command.end() :])
-        return DOUBTFUL if is_in_prose or before.startswith(("#!", "``")) else CLEAR
+        before, after = text[: command.start()], text[command.end() :]
+        is_markdown = command[0][0] in "`\n" and _MARKDOWN_GOES_ON.match(after)
+        return DOUBTFUL if is_markdown or _PROSE_OR_SCRIPT.match(before) else CLEAR
+    if _SUBSTITUTED_WORD.match(text):
+        return CLEAR
     return LIKELY if _WORD_AFTER_SEPARATOR.match(text) else 0.0
 
 
-def _goes_on_as_prose(rest: str) -> bool:
-    """As Markdown does after `ls -l`."""
-    return len(rest.rpartition("`")[2].split()) > 1 and "`" in rest
-
-
 def _as_whole_value(name: str, text: str) -> float:
-    is_for_commands = _NAME_FOR_COMMANDS.fullmatch(name)
-    if _LOOKS_AROUND.match(text):
-        is_one_word = text.isalpha()
-        return CLEAR if is_for_commands else DOUBTFUL if is_one_word and _NAME_FOR_WORDS.fullmatch(name) else LIKELY
-    if _WHOLE_VALUE.match(text):
-        return LIKELY if is_for_commands else DOUBTFUL
-    return LIKELY if is_for_commands and len(name) > 1 and _WHOLE_VALUE_FOR_A_SHELL.match(text) else 0.0
+    looks_around, is_command = _LOOKS_AROUND.match(text), _WHOLE_VALUE.match(text)
+    if names.FOR_COMMANDS.fullmatch(name):
+        return CLEAR if looks_around or is_command else LIKELY if _WHOLE_VALUE_FOR_A_SHELL.match(text) else 0.0
+    if looks_around and not (text.isalpha() and names.FOR_WORDS.fullmatch(name)):
+        return LIKELY
+    if is_command:
+        return LIKELY if names.MEANINGLESS.fullmatch(name) and not text.isalpha() else DOUBTFUL
+    return 0.0

@@ -7,14 +7,24 @@ with a word, which joins nothing. "rock 'n' roll or jazz" likewise. "1 or 2" joi
 The patterns here are matched against shapes, whose letters ``sql_tokens`` explains.
 """
 
+from zeekml.features.injection import names
 from zeekml.features.injection.findings import CERTAIN, CLEAR, DOUBTFUL, LIKELY, NOTHING, Finding
+from zeekml.features.injection.prefilter import vocabulary, words_of
 from zeekml.features.injection.rules import verbose
 from zeekml.features.injection.sql_tokens import shape_of
 
-_CLUE = verbose(
-    r"[=<>(\#] | -- | /\* | @@ | select | like | waitfor | \b(?: by | or | table | into | from | xp_\w ) \b"
-)
-_ENDS_LIKE_A_QUERY = verbose(r"[^\s'\"]{0,40} ['\"] \)* \s? ;? \s? (?: --[\s+-]* | \#\s? | /\* | --\s\w{4} )")
+_WORDS = vocabulary("""
+    and or xor like rlike union select having where by when drop create alter truncate insert delete update exec execute
+    declare call copy shutdown waitfor into procedure xp sp sleep benchmark extractvalue updatexml elt load dbms
+    utl""")
+_SIGNS = verbose(r"-- | \# | /\* | \|\| | && | = (?<= \d= ) \d{1,9} [,)] | ['\"] [(),.'\"]{3}")
+"""Text that has none of these words and signs is not read as SQL."""
+_CUTS_THE_QUERY_SHORT = verbose(r"""
+    [\w@.%-]{0,40} ['"] \)* \s? ;? \s? (?: --[\s+-]{0,3} | --\s\w{4} )      # admin'--
+  | [\w@.%-]{0,40} ' \)* \s? (?: \# \s? | /\* )
+""")
+_PROVOKES_AN_ERROR = verbose(r"""\w{0,40} (?= .*' ) (?= .*" ) (?= .*[()] ) ['"(),.]{10}""")
+"""A jumble that is wrong in any query, with which sqlmap begins."""
 
 _PROSE = verbose(r"""
     \?
@@ -37,12 +47,12 @@ _ATTACK = verbose(rf"""
     U [(!]* (?: S [(!]* (?: [nv] | [fF]\( | \*R | s | w , w [,R] | w R [wT] [Wc] | w R T ) )    # union select 1
   | [&=+,W*] !? \(+ {_SELECTED}             # and (select count(*) ...
   | ; \(* (?: S [(!]* (?: [fF]\( | \*R | v | K | n c ) | D .* [c(=] | D w ;? $ | D c | f\( n=n )    # ; drop table x--
-  | [&;=+,w] [(!]* F\( [(nsfFvS]            # and sleep(5)
+  | (?: [&;=+,] | ;w ) [(!]* F\( (?: n[,)+*=] | [(sfFvS] )              # and sleep(5)
   | X                                       # waitfor delay '0:0:5'
   | [&W] [(!]* f\( [^=]{{0,20}} (?: f\( | \(S | v ) [^=]{{0,30}} =       # and ascii(substr(...))>64
   | [&W] {_CONSTANT} = [(!]* (?: f\( | v )  # and 1=convert(...)
   | [&W] [(!]* v =                          # and @@version like
-  | [(K] n=n [,)K]                          # if(1=1,...
+  | (?: f\( | K\(? ) n=n [,)K]              # if(1=1,...
   | O n (?: ,n )* c                         # order by 3--
 """)
 _TAUTOLOGY = verbose(rf"[&W] {_CONSTANT} = {_CONSTANT} (?: [&c;OU] | $ )")
@@ -61,26 +71,27 @@ _COMPUTED_VALUE = verbose(r"""
     \(* (?: [SKfF] [(K]* | ) \( n=n [,)]    # (select (case when (1=1) ...   elt(1=1,2)   (1=1)*2
   | \(* K+ n=n                              # case when 1=1
   | \(* F\( .* (?: c | [fF]\( | \(S )       # sleep(5)#   extractvalue(1,concat(...
-  | \(+ S .* [FT]                           # (select(0)from(select(sleep(5)))a)
+  | \(+ S .* (?: [FT] | n=n )               # (select(0)from(select(sleep(5)))a)
   | (?: & {0} = {0} | U !? S [nv] ) .* c    # or 1=1--
   | X [sw]                                  # waitfor delay '0:0:5'
 """.replace("{0}", _CONSTANT))  # fmt: skip
 
 
-def sql_in(text: str) -> Finding:
-    if not _CLUE.search(text):
+def sql_in(name: str, text: str) -> Finding:
+    """``name`` is the parameter's."""
+    if _WORDS.isdisjoint(words_of(text)) and not _SIGNS.search(text):
         return NOTHING
-    score = _as_bare_value(shape_of(text))
+    score = _as_bare_value(name, shape_of(text))
     for quote in "'\"":
         _, found, rest = text.partition(quote)
         if found:
             score = max(score, _after_quote(shape_of(rest)))
-    if _ENDS_LIKE_A_QUERY.fullmatch(text) and text[0] not in "'\"" or text in ("'--", "'#", "';--"):
+    if _CUTS_THE_QUERY_SHORT.fullmatch(text) or _PROVOKES_AN_ERROR.fullmatch(text):
         score = max(score, LIKELY)
     return Finding(score, "sql") if score else NOTHING
 
 
-def _as_bare_value(shape: str) -> float:
+def _as_bare_value(name: str, shape: str) -> float:
     start = _BARE_START.match(shape)
     if start and _JOINS_ON.match(shape, start.end()):
         sql = _up_to_prose(shape[start.end() :])
@@ -93,8 +104,8 @@ def _as_bare_value(shape: str) -> float:
     if _COMPUTED_VALUE.match(sql):
         return LIKELY
     if _STATEMENT.match(sql):
-        # Database consoles and dashboards send whole statements, but seldom these.
-        return LIKELY if "F" in sql or "T" in sql else DOUBTFUL
+        # Database consoles and dashboards send whole statements.
+        return LIKELY if ("F" in sql or "T" in sql) and not names.FOR_QUERIES.fullmatch(name) else DOUBTFUL
     return 0.0
 
 

@@ -38,7 +38,7 @@ _PROBING_FUNCTION = verbose(
     any_of("""sleep pg_sleep benchmark randomblob extractvalue updatexml load_file xmltype make_set elt group_concat
         pg_read_file regexp_substring gtid_subset json_keys name_const sys_eval sys_exec openrowset db_name
         sqlite_version""")
-    + r"| (?: sys\. )? (?: dbms_ | utl_ | ctxsys\. ) .*"
+    + r"| (?: sys\. )? (?: dbms_ | utl_ | ctxsys\. | user_lock\. ) .*"
 )
 _SYSTEM_TABLE = verbose(
     r"(?: \w*\.\w*\. )?"
@@ -60,7 +60,8 @@ _TOKEN = verbose(r"""
   | (?P<X> waitfor \s+ (?: delay | time ) (?= \s* ['"] )
          | into \s+ (?: out | dump ) file \b
          | procedure \s+ analyse \b
-         | (?: exec (?: ute )? \s+ )? (?: master \. \w* \. )? (?: xp_[a-z]{5,} | sp_ (?: configure | oacreate ) ) \b
+         | (?: exec (?: ute )? \s+ )? (?: master \. \w* \. )?
+           (?: xp_ (?: cmdshell | dirtree | regread | fileexist ) | sp_ (?: configure | oacreate ) ) \b
          | declare \s+ @
          | copy \s [^;]{1,80} \s program \b )
   | (?P<D> (?: drop | create | alter | truncate ) \s+ (?: or \s+ replace \s+ )?
@@ -85,7 +86,7 @@ def shape_of(text: str) -> str:
     for token in _TOKEN.finditer(text):
         group = token.lastgroup or ""
         if group in ("word", "call"):
-            shape += _letter_of_word(token["word"], is_called=group == "call")
+            shape += _letter_of_word(token["word"], is_called=group == "call", before=shape[-1:])
         else:
             shape += token[0] if group == "sign" else _LETTERS.get(group, group)
         if len(shape) == _MOST_TOKENS or shape.endswith(("?", "www")):
@@ -93,8 +94,9 @@ def shape_of(text: str) -> str:
     return shape
 
 
-def _letter_of_word(word: str, is_called: bool) -> str:
-    if word in _WORDS:
+def _letter_of_word(word: str, is_called: bool, before: str) -> str:
+    is_function_too = is_called and word in ("like", "glob", "mod") and before in "S=&(,"
+    if word in _WORDS and not is_function_too:
         return _WORDS[word]
     if is_called:
         return "F" if _PROBING_FUNCTION.fullmatch(word) else "f"

@@ -2,12 +2,13 @@
 
 from functools import lru_cache
 
-from zeekml.features.injection import code, shell
+from zeekml.features.injection import code, names, shell
 from zeekml.features.injection.decoding import from_form, from_json, one_layer_less, unpacked, without_entities
 from zeekml.features.injection.findings import NOTHING, Finding
 from zeekml.features.injection.lookups import lookup_in
 from zeekml.features.injection.markup import script_in
 from zeekml.features.injection.paths import traversal_in
+from zeekml.features.injection.prefilter import is_plain
 from zeekml.features.injection.rules import verbose
 from zeekml.features.injection.sql import sql_in
 from zeekml.features.injection.webshells import order_in, web_shell_in
@@ -15,12 +16,15 @@ from zeekml.features.injection.webshells import order_in, web_shell_in
 _LAYERS = 3
 """How many encodings or formats deep a value is opened."""
 
-_PLAIN = verbose(r"[\w\x80-\xff@:,-]* (?: [./] [\w\x80-\xff@:,-]+ )* /?")
 _SHORTEST_PACKED = 8
-_COMMANDS_OF_ONE_WORD = frozenset("id ls dir pwd whoami uname ifconfig ipconfig systeminfo netstat tasklist".split())
+_LONGEST_COMMAND = len("systeminfo")
+_ONE_WORD = verbose(r"(?! 0x | __ ) [\w-]* ={0,2}")
+_USUAL_NAME = verbose(r"(?! _method ) [\w-]*")
+_RAW_AMPERSAND = verbose(r"& (?: [&\s+] | %20 | whoami )")
+"""One that was meant for a shell, and not to part fields."""
 
 _JSON_START = verbose(r"\s* (?: \[ \s* )* (?: \{ \s* )? (?<= [\[{\s] ) \"")
-_JSON_STRING = verbose(r""" " ( [^"\\]* (?: \\. [^"\\]* )* ) (?: " ( \s* : )? | \\? \Z ) """)
+_JSON_STRING = verbose(r""" " ( [^"\\]* (?: \\. [^"\\]* )* ) (?: " ( \s* : (?: \s* \[ )? )? | \\? \Z ) """)
 _XML_VALUE = verbose(r"""
     <!\[CDATA\[ ( .*? ) (?: \]\]> | \Z )
   | (?<= > ) ( [^<>]+ )
@@ -28,14 +32,16 @@ _XML_VALUE = verbose(r"""
 """)
 
 
-@lru_cache(8192)
+@lru_cache(4096)
 def in_value(name: str, value: str, layers: int = _LAYERS) -> Finding:
     """``value`` has been decoded once, as its place in the request calls for."""
+    if is_plain(value):
+        return NOTHING
     text = value.lower()
-    if _PLAIN.fullmatch(text) and not (text in _COMMANDS_OF_ONE_WORD or "0x" in text):
-        found = traversal_in(text) if "/" in text else NOTHING
+    if _ONE_WORD.fullmatch(text):
+        found = shell.command_in(name, text) if len(text) <= _LONGEST_COMMAND else NOTHING
     elif layers and _JSON_START.match(value):
-        return max(in_json(value, layers - 1).if_clear(), sql_in(text))
+        return max(in_json(value, layers - 1), sql_in(name, text))
     else:
         found = _in_text(name, text)
         if layers and (decoded := one_layer_less(value)) != value:
@@ -47,35 +53,42 @@ def in_value(name: str, value: str, layers: int = _LAYERS) -> Finding:
 
 def in_form(form: str) -> Finding:
     """A query or a form: ``a=1&b=2``. Names are judged too, since frameworks evaluate them."""
-    found = NOTHING
-    for field in form.split("&"):
-        name, _, value = field.partition("=")
-        if not name.isidentifier():
-            # It may be no field at all, but a value with "=" in it.
-            found = max(found, in_value("", from_form(name)), in_value("", from_form(field)).if_clear())
-        if value:
-            found = max(found, in_value(name.lower(), from_form(value)))
-    if "& " in form or "&&" in form or "_method=__" in form:
+    if is_plain(from_form(form)):
+        return NOTHING
+    found = max(map(in_field, form.split("&")))
+    if _RAW_AMPERSAND.search(form):
         found = max(found, in_value("", from_form(form)).if_clear())
     return found
 
 
+@lru_cache(4096)
+def in_field(field: str) -> Finding:
+    """A parameter or a cookie, as it was sent: ``name=value``."""
+    name, _, value = field.partition("=")
+    found = in_value(name.lower(), from_form(value))
+    if _USUAL_NAME.fullmatch(name):
+        return found
+    # It may be no field at all, but a value with "=" in it.
+    return max(found, in_value("", from_form(name)), in_value("", from_form(field)).if_clear())
+
+
 def in_json(document: str, layers: int = _LAYERS) -> Finding:
     """Goes by its strings, so that it may be cut or malformed."""
-    found, name = in_document(from_json(document).lower()), ""
-    for string, is_name in _JSON_STRING.findall(document):
-        if is_name:
-            name = string.lower()
+    found, name = in_document(from_json(document).lower()), names.UNKNOWN
+    for string, colon in _JSON_STRING.findall(document):
+        if colon:
+            name = names.UNKNOWN if colon.endswith("[") else string.lower()
         else:
-            # APIs that manage containers and jobs take commands under such names as "cmd", so names don't count.
-            found = max(found, in_value("name" if name else "", from_json(string), layers))
+            # APIs that manage containers and jobs are meant to take command lines.
+            is_a_job = " " in string and names.FOR_COMMANDS.fullmatch(name)
+            found = max(found, in_value(names.UNKNOWN if is_a_job else name, from_json(string), layers))
     return found
 
 
 def in_xml(document: str) -> Finding:
     found = in_document(document.lower())
     for literal, text, attribute in _XML_VALUE.findall(document):
-        found = max(found, in_value("name", literal or without_entities(text.strip() or attribute)))
+        found = max(found, in_value(names.UNKNOWN, literal or without_entities(text.strip() or attribute)))
     return found
 
 
@@ -90,8 +103,8 @@ def _in_text(name: str, text: str) -> Finding:
         code.IN_A_VALUE.surest(text),
         shell.RULES.surest(text),
         shell.command_in(name, text),
-        sql_in(text),
-        script_in(text),
+        sql_in(name, text),
+        script_in(name, text),
         traversal_in(text),
     )
 

@@ -1,5 +1,6 @@
 """Web shells: their source in an upload, and the programs that some of them are sent as an order."""
 
+from zeekml.features.injection.decoding import unpacked, without_percent
 from zeekml.features.injection.findings import CERTAIN, CLEAR, DOUBTFUL, LIKELY, NOTHING, Finding
 from zeekml.features.injection.rules import verbose
 
@@ -14,19 +15,26 @@ _RUNS_ITS_INPUT = verbose(r"""
 """)
 _RUNS_SOMETHING = verbose(r"""
     (?<! [\w>.] ) (?: eval | assert | system | shell_exec | passthru | popen | proc_open | exec ) \s? \(
-  | getruntime\(\) | processbuilder | defineclass | processstartinfo | wscript\.shell | assembly\.load
+  | phpinfo\( | getruntime\(\) | processbuilder | defineclass | processstartinfo | wscript\.shell | assembly\.load
 """)
 _TAKES_INPUT = verbose(r"""
     \$_(?: post | get | request ) | php://input | request \. (?: getparameter | getreader | getinputstream | form | item
   | binaryread ) | fsockopen | stream_socket_client
 """)
 _RUN_BY_SERVERS = verbose(r"\. (?: php\d? | phtml | phar | jspx? | as[ph]x? | asa | cer | cfm ) (?: $ | [.;/\s:\x00] )")
-_IN_DISGUISE = verbose(r"\. (?: php\d? | phtml | jspx? | aspx? ) [.;\s\x00] .{0,3} (?: jpe?g | png | gif ) $")
+_PICTURES_SUFFIX = verbose(r"(?: jpe?g | png | gif ) $")
 
 _JAVA_CLASS = b"\xca\xfe\xba\xbe\0\0\0"
 _ORDERS = (_JAVA_CLASS, b"assert|eval(base", b"MZ\x90\0\x03\0\0\0\x04\0")
 """How a Java class, a PHP order and a .NET assembly begin."""
+_PICTURES = (b"\x89PNG", b"GIF8", b"\xff\xd8\xff")
 _KEY_CHARACTERS = frozenset(b"0123456789abcdef")
+
+_POST_TO_A_PAGE = verbose(r"post \s [^\s?]{1,200} \. (?: php | jspx? | as[ph]x? ) \s")
+_ONLY_BASE64 = verbose(r"( \w{1,20} = )? ( (?: [A-Za-z0-9+/] | %2[BbFf] ){1000} ) [\w+/%]* ={0,2} _? \s*")
+_VALUES_IN_CIPHERTEXT = 225
+"""Of the 256 values of a byte, 750 random bytes have about 242."""
+_OPENS_A_TUNNEL = verbose(r"cmd=connect & target=[\w.-]{1,100} & port=\d | proxy & port=\d{1,5} & ip=\d")
 
 
 def web_shell_in(source: str, file_name: str = "") -> Finding:
@@ -35,8 +43,6 @@ def web_shell_in(source: str, file_name: str = "") -> Finding:
         return NOTHING
     if _RUNS_ITS_INPUT.search(source):
         return Finding(CERTAIN, "webshell")
-    if _IN_DISGUISE.search(file_name):
-        return Finding(CLEAR, "webshell")
     runs, is_page = _RUNS_SOMETHING.search(source), _RUN_BY_SERVERS.search(file_name)
     if runs and _TAKES_INPUT.search(source):
         return Finding(CLEAR if is_page else LIKELY, "webshell")
@@ -45,12 +51,23 @@ def web_shell_in(source: str, file_name: str = "") -> Finding:
     return NOTHING
 
 
-def order_in(data: bytes, is_packed: bool) -> Finding:
-    """A program as a value: a Java class in base64, or any order under an XOR key of hexadecimal digits.
+def disguised_page_in(source: str, file_name: str, claims_to_be_picture: bool) -> Finding:
+    """An upload that a server would run, dressed up to pass a check for pictures."""
+    is_dressed_up = claims_to_be_picture or source.startswith("gif8") or _PICTURES_SUFFIX.search(file_name)
+    if is_dressed_up and _RUN_BY_SERVERS.search(file_name) and _SERVER_PAGE.search(source):
+        return Finding(CLEAR, "webshell")
+    return NOTHING
 
-    Such keys are cut from the password's hash. As the start of the order is known, XOR with it lays the key bare.
+
+def order_in(data: bytes, is_packed: bool) -> Finding:
+    """A program as a value: a Java class in base64 or behind a picture, or any order under an XOR key.
+
+    Such keys are hexadecimal digits, cut from the password's hash. The start of an order is known, so XOR with
+    it lays the key bare.
     """
     if is_packed and data.startswith(_JAVA_CLASS):
+        return Finding(CLEAR, "webshell")
+    if data.startswith(_PICTURES) and _JAVA_CLASS in data:
         return Finding(CLEAR, "webshell")
     for start in _ORDERS:
         if len(data) > len(start) and data[0] ^ start[0] in _KEY_CHARACTERS:
@@ -58,3 +75,24 @@ def order_in(data: bytes, is_packed: bool) -> Finding:
             if key <= _KEY_CHARACTERS:
                 return Finding(CLEAR, "webshell")
     return NOTHING
+
+
+def encrypted_order_in(head: str, body: str) -> Finding:
+    """A page is posted kilobytes of ciphertext and nothing else, by a program that poses as a browser.
+
+    A browser's own posts name their Origin, and its forms their Referer too. ``head`` is in lower case.
+    """
+    only_base64 = _POST_TO_A_PAGE.match(head) and _ONLY_BASE64.fullmatch(body)
+    if not only_base64:
+        return NOTHING
+    field, start = only_base64.groups()
+    if len(set(unpacked(without_percent(start)))) < _VALUES_IN_CIPHERTEXT:
+        return NOTHING
+    poses_as_browser = "mozilla/5" in head and "\naccept-language:" in head
+    names_its_page = "\norigin:" in head or (field and "\nreferer:" in head)
+    return Finding(LIKELY if poses_as_browser and not names_its_page else DOUBTFUL, "webshell")
+
+
+def tunnel_in(query: str) -> Finding:
+    """A page is told to connect to another host, and to pass traffic on."""
+    return Finding(CLEAR, "webshell") if _OPENS_A_TUNNEL.match(query) else NOTHING
