@@ -207,6 +207,7 @@ def test_other_attacks_are_named(kind, request_):
 
 
 ORDINARY = [
+    b"PRIVMSG #a :try\r\nPRIVMSG #a :1' or 1=1--\r\n",
     get("/api/whoami"),
     get("/api?action=whoami"),
     get("/a?cmd=list&sort=id&fields=name|id"),

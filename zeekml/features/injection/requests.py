@@ -20,7 +20,7 @@ from zeekml.features.injection.webshells import encrypted_order_in, tunnel_in
 _CUT = "_"
 """Stands for what is missing at the end, so that half of "&identity=1" is not the command "id"."""
 
-_REQUEST_LINE = re.compile(rb"[\r\n]{0,4}([A-Z][A-Z-]{2,15} |\$\{)")
+_REQUEST_LINE = re.compile(rb"[\r\n]{0,4}([A-Z][A-Z-]{2,15} (?=/|\w{3,5}://|\S{1,300} HTTP/)|\$\{)")
 """Servers log a method that they don't know, so a look-up may stand in its place."""
 _NEXT_REQUEST = re.compile(rb"(?:GET|POST|PUT|HEAD|DELETE|OPTIONS|PATCH) /[^\r\n]{0,300} HTTP/1\.[01]\r\n")
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})")
