@@ -46,8 +46,6 @@ def requests_in(features):
 @pytest.mark.parametrize("way", WAYS)
 def test_the_start_of_a_long_request_arrives(way, earlier, engine, tmp_path):
     turns, segment = WAYS[way]
-    if engine == "builtin" and EARLIER[earlier] and segment > 784:
-        pytest.xfail("the tracker cuts later frames to 784 bytes of payload")
     steps = replayed(tmp_path, engine, [*EARLIER[earlier], *turns, (1, OK)], segment)
     requests = [request[:OPENING_BYTES] for features in steps for request in requests_in(features)]
     assert (HEAD + BODY)[:OPENING_BYTES] in requests

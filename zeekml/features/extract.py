@@ -144,5 +144,5 @@ def extract(batch: Batch) -> Features:
         report = exchanges.report
         later = Sessions.of(exchanges.packets, report, batch.protocols[report], ports[report])
         sessions = sessions.followed_by(later.take(np.flatnonzero(later.length)))
-        openings.append(Openings(exchanges.packets, np.flatnonzero(later.length), OPENING_BYTES))
+        openings.append(Openings(exchanges.whole, np.flatnonzero(later.length), OPENING_BYTES))
     return Features(batch, packets, ports, own, sessions, openings)

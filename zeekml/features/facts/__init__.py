@@ -71,7 +71,7 @@ def _facts_of(talk: Talk, around: Surroundings) -> Iterator[tuple[float, ...]]:
             yield ping_facts(talk)
     elif service.name is None:
         yield raw_facts(talk)
-        if b" HTTP/1." in talk.said:
+        if b" HTTP/1." in talk.said or talk.said.startswith(b"${"):
             yield InjectionFacts(injection_of(talk).score)
 
 

@@ -54,34 +54,31 @@ def name_facts(name: str) -> NameFacts:
         return NameFacts(named=True, local=True, ending_standing=_STANDING_OF_UNKNOWN)
     domain = registered_domain(name) or ".".join(name.split(".")[-2:])
     prefix = name[: -len(domain) - 1].encode() if name != domain else b""
-    lists, rank, rented, is_dynamic, gives_names, *spelling = name_lists(), *_about_domain(domain)
-    return NameFacts(
-        True,
-        False,
-        rank,
-        rented,
-        is_dynamic or (gives_names and prefix not in (b"", b"www")),
-        lists.tells_address(name),
-        lists.standing(ending) or _STANDING_OF_UNKNOWN,
-        *spelling,
-        len(prefix),
-        max(map(len, prefix.split(b"."))),
-        lists.oddness(prefix),
-        switches(prefix),
-        min(name.count("?"), 8),
-        bool(_SERVICE_LABEL.search(name)),
-        bool(_ADDRESS_INSIDE.search(name)),
+    return _domain_facts(domain, prefix not in (b"", b"www"))._replace(
+        tells_address=name_lists().tells_address(name),
+        prefix_length=len(prefix),
+        prefix_longest_label=max(map(len, prefix.split(b"."))),
+        prefix_oddness=name_lists().oddness(prefix),
+        prefix_switches=switches(prefix),
+        illegal_characters=min(name.count("?"), 8),
+        service_label=bool(_SERVICE_LABEL.search(name)),
+        holds_address=bool(_ADDRESS_INSIDE.search(name)),
     )
 
 
 @lru_cache(1 << 14)
-def _about_domain(domain: str) -> tuple[int, bool, bool, bool, int, float, int]:
-    """Its rank; whether it is rented, is a dynamic name, or gives out such names; and how its label is spelt."""
+def _domain_facts(domain: str, has_prefix: bool) -> NameFacts:
     lists, (label, _, parent) = name_lists(), domain.partition(".")
-    has_owner = "." in parent
-    is_dynamic, gives_names = has_owner and lists.is_dynamic(parent), lists.is_dynamic(domain)
-    rented = has_owner and not is_dynamic and lists.rank(parent) != UNLISTED
-    rank = UNLISTED if is_dynamic or gives_names else max(lists.rank(domain), LISTED * rented)
-    if rented:  # The provider may have chosen the label.
-        return rank, True, False, False, 0, 0, 0
-    return rank, False, is_dynamic, gives_names, len(label), lists.oddness(label.encode()), switches(label.encode())
+    facts = NameFacts(named=True, ending_standing=lists.standing(domain.rpartition(".")[2]) or _STANDING_OF_UNKNOWN)
+    # The list of public suffixes knows only some of those who give out names.
+    is_dynamic = ("." in parent and lists.is_dynamic(parent)) or (has_prefix and lists.is_dynamic(domain))
+    if not is_dynamic and "." in parent and lists.rank(parent) != UNLISTED:
+        # The provider may have chosen the label, so its spelling says nothing.
+        return facts._replace(rank=max(lists.rank(domain), LISTED), rented=True)
+    return facts._replace(
+        rank=UNLISTED if is_dynamic else lists.rank(domain),
+        dynamic=is_dynamic,
+        domain_length=len(label),
+        domain_oddness=lists.oddness(label.encode()),
+        domain_switches=switches(label.encode()),
+    )

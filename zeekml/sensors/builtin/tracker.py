@@ -104,7 +104,7 @@ class _Tracker:
             if marks & REQUEST and c.is_later_request(side):
                 reports.follow(c).make_room_for_request()
             if now >= c.later.wake if c.later else c.room < 0 and not c.finished:
-                reports.look(c, now, time, data[a:b])
+                reports.look(c, now, time, data[a:far])
         self._now = int(clock[-1])
 
     def finish(self) -> Iterator[Batch]:
