@@ -8,9 +8,13 @@ import numpy as np
 
 from zeekml.detectors import all_detectors
 from zeekml.detectors.base import Context, Detector
+from zeekml.detectors.behaviour import Behaviour
+from zeekml.detectors.session import SessionDetector
 from zeekml.detectors.signals import Signal
+from zeekml.features.activity import Activity
 from zeekml.features.extract import Features, extract
 from zeekml.features.flow import COLUMN
+from zeekml.features.packet_activity import activity_of
 from zeekml.features.surroundings import Lookups
 from zeekml.incidents.joining import Incidents
 from zeekml.incidents.ledger import Ledger
@@ -29,6 +33,7 @@ class Step:
     """All that was worked out for one batch."""
 
     features: Features
+    activity: Activity
     news: list[News]
     verdicts: Verdicts
     pipeline: "Pipeline"
@@ -80,9 +85,25 @@ class Pipeline:
         self._context.surroundings = self._lookups.surroundings(features, self.settings.networks)
         for detector in self.detectors.values():
             detector.observe(features)
-        activity = self._ledger.count(features, self._evidence)
+        margins = self.detector(SessionDetector).margins()
+        activity = activity_of(features, self._lookups.given, margins, self.settings.networks)
         self._count(features)
-        return Step(features, [*self._evidence, *activity], self._context.verdicts, self)
+        return Step(features, activity, self._watch(activity), self._context.verdicts, self)
+
+    def process_activity(self, activity: Activity) -> Verdicts:
+        """For a sensor without packets. Only the detectors of behaviour run."""
+        verdicts, self._evidence = Verdicts(), []
+        self.incidents.add(self._watch(activity))
+        self.incidents.advance(activity.clock, verdicts)
+        self.tally.seen += int(np.count_nonzero(activity.is_first))
+        self.tally.last = int(activity.start.max(initial=self.tally.last))
+        return verdicts
+
+    def _watch(self, activity: Activity) -> list[News]:
+        for detector in self.detectors.values():
+            if isinstance(detector, Behaviour):
+                detector.watch(activity)
+        return [*self._evidence, *self._ledger.count(activity, self._evidence)]
 
     def conclude(self, step: Step, news: list[News], clock: int) -> None:
         """The half that one worker does for all. ``news`` is complete up to ``clock``."""

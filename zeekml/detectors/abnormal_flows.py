@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from zeekml.detectors.signals import EMPTY, RESET, SERVED, SILENT, Contact, port_name
+from zeekml.detectors.signals import Contact, port_name
+from zeekml.features.activity import EMPTY, RESET, SERVED, SILENT
 from zeekml.features.flow import COLUMN
 from zeekml.features.sessions import PRIVILEGED
 from zeekml.features.windows import SOURCE, TARGET, Window

@@ -86,6 +86,11 @@ class SessionDetector(Detector):
             judged = {report: judged[report] for report in self.flagged}
         tally.flagged += self._log.add(features, judged, settings.log_all, self.context.verdicts)
 
+    def margins(self) -> np.ndarray:
+        """For each of the latest batch's sessions: the log-odds by which its score is above the threshold."""
+        threshold = self.context.settings.threshold("session")
+        return np.array([strength(score, threshold) - 1 for score in self.scores.score.tolist()])
+
     def inputs_of(self, session: int) -> dict[str, np.ndarray]:
         return {name: values[session : session + 1].copy() for name, values in self.inputs.items()}
 

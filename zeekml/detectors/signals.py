@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from zeekml.features.activity import SERVED
 from zeekml.features.extract import Features
 from zeekml.features.protocols.service import Service
 from zeekml.output.connection_log import plain_rows
@@ -15,9 +16,6 @@ SOURCE, TARGET = "source", "target"
 
 ENOUGH = 3.0
 """The strength that earns a notice by itself. What just passes a detector's threshold has 1."""
-
-SILENT, RESET, EMPTY, SERVED = range(4)
-"""What became of a connection: no packet came back; only a reset did; one side sent no payload; both sent some."""
 
 
 class Contact(NamedTuple):

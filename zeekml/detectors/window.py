@@ -7,7 +7,8 @@ import numpy as np
 from zeekml.detectors import signals
 from zeekml.detectors.abnormal_flows import AbnormalFlows
 from zeekml.detectors.base import Context, Detector
-from zeekml.detectors.signals import ENOUGH, RESET, SILENT, Signal
+from zeekml.detectors.signals import ENOUGH, Signal
+from zeekml.features.activity import RESET, SILENT
 from zeekml.features.extract import Features
 from zeekml.features.windows import FORGET, SOURCE, TARGET, Window, Windows
 from zeekml.incidents.kinds import FLOOD, SCAN

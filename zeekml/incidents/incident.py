@@ -8,7 +8,7 @@ import msgspec
 
 from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET, Signal
 from zeekml.incidents.cover import Cover, add_cover
-from zeekml.incidents.news import Activity, Evidence
+from zeekml.incidents.news import Evidence, Growth
 from zeekml.incidents.totals import Totals
 from zeekml.sensors.batch import MINUTE
 
@@ -100,11 +100,11 @@ class Incident(msgspec.Struct, kw_only=True):
         weights = {name: finding.weight for name, finding in self.findings.items() if finding.signal.kind == kind}
         del self.findings[min(weights, key=weights.__getitem__)]
 
-    def add_activity(self, activity: Activity) -> None:
-        by_kind = self.totals.setdefault(activity.origin.role, {})
-        for kind in (ALL, activity.origin.kind):
-            by_kind.setdefault(kind, Totals()).add(activity.totals)
-        self.last_seen = max(self.last_seen, activity.totals.last)
+    def add_growth(self, growth: Growth) -> None:
+        by_kind = self.totals.setdefault(growth.origin.role, {})
+        for kind in (ALL, growth.origin.kind):
+            by_kind.setdefault(kind, Totals()).add(growth.totals)
+        self.last_seen = max(self.last_seen, growth.totals.last)
 
     def totals_of(self, kind: str) -> Totals:
         """A flood may be counted both at its victim and at some of its sources, so the fuller count stands."""

@@ -7,10 +7,11 @@ import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from zeekml.detectors.signals import ENOUGH, SILENT, SOURCE, TARGET
+from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET
+from zeekml.features.activity import SILENT
 from zeekml.incidents.incident import Finding, Incident
 from zeekml.incidents.kinds import FLOOD, SCAN
-from zeekml.incidents.news import Activity, Evidence, News, Origin, whole_second
+from zeekml.incidents.news import Evidence, Growth, News, Origin, whole_second
 from zeekml.incidents.severity import LOW, severity_of
 from zeekml.incidents.wording import Detectors, incident_row, notice_row
 from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, Verdicts
@@ -34,7 +35,7 @@ MAX_SIZE = 2_000_000
 BACKGROUND = "background"
 
 # What happens at one moment happens in this order.
-_EVIDENCE, _ACTIVITY, _REVIEW, _CLOSING = range(4)
+_EVIDENCE, _GROWTH, _REVIEW, _CLOSING = range(4)
 
 
 class Checkpoint(NamedTuple):
@@ -64,7 +65,7 @@ class Incidents:
 
     def add(self, news: Iterable[News]) -> None:
         for each in news:
-            self._plan(each.time, _EVIDENCE if isinstance(each, Evidence) else _ACTIVITY, each)
+            self._plan(each.time, _EVIDENCE if isinstance(each, Evidence) else _GROWTH, each)
 
     def advance(self, clock: int, out: Verdicts) -> None:
         """All news up to ``clock`` has been added."""
@@ -80,8 +81,8 @@ class Incidents:
             now, step, _, what = heapq.heappop(self._agenda)
             if isinstance(what, Evidence):
                 self._take_evidence(what, now)
-            elif isinstance(what, Activity):
-                self._take_activity(what, now)
+            elif isinstance(what, Growth):
+                self._take_growth(what, now)
             elif incident := self._open.get(what, now):
                 if step == _CLOSING:
                     self._close_if_over(incident, now)
@@ -129,10 +130,10 @@ class Incidents:
         self._changed.add(key)
         self._review_by(incident, whole_second(now + self._detectors[evidence.signal.detector].gather))
 
-    def _take_activity(self, activity: Activity, now: int) -> None:
-        key = self._owner(activity.origin, now)[0]
+    def _take_growth(self, growth: Growth, now: int) -> None:
+        key = self._owner(growth.origin, now)[0]
         if incident := self._open.get(key, now):
-            incident.add_activity(activity)
+            incident.add_growth(growth)
             self._open.put(key, incident, now)
             self._changed.add(key)
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zeekml.detectors.signals import RESET, SERVED, SILENT, Signal, port_name
-from zeekml.features.extract import Features
-from zeekml.incidents.news import Activity, Evidence, Origin, whole_second
+from zeekml.detectors.signals import Signal, port_name
+from zeekml.features.activity import RESET, SERVED, SILENT, Activity
+from zeekml.incidents.news import Evidence, Growth, Origin, whole_second
 from zeekml.incidents.recent import END_OF, Brief, Recent, name_number
 from zeekml.incidents.totals import Totals
 from zeekml.sensors.batch import DAY, HOUR, MINUTE
@@ -47,17 +47,17 @@ class Ledger:
         """Later reports name no server, so a connection that goes on stays with the watch that it began with."""
         self._growth: dict[tuple[int, Origin], Totals] = {}
 
-    def count(self, features: Features, evidence: list[Evidence]) -> list[Activity]:
+    def count(self, activity: Activity, evidence: list[Evidence]) -> list[Growth]:
         """Takes reports and evidence in the order of their times, so the result does not depend on the batches."""
-        slots = self._recent.add(features)
+        slots = self._recent.add(activity)
         pending = sorted(evidence, key=lambda each: each.time, reverse=True)
         watched = self._watches.names()
         newly_watched = {each.signal.host for each in evidence}
-        is_watched = np.array([host in watched or host in newly_watched for host in features.hosts], bool)
-        reports = np.flatnonzero(is_watched.reshape(-1, 2).any(axis=1))
-        slots = slots[reports[np.argsort(features.batch.reported[reports], kind="stable")]]
+        hosts = activity.source.tolist() + activity.target.tolist()
+        wanted = {host for host in set(hosts) if host in watched or host in newly_watched}
+        is_watched = np.fromiter(map(wanted.__contains__, hosts), bool, len(hosts)).reshape(2, -1)
 
-        for slot, row in self._recent.at(slots):
+        for slot, row in self._recent.at(slots[activity.in_order(is_watched[0] | is_watched[1])]):
             while pending and pending[-1].time <= row.reported:
                 self._watch(pending.pop())
             # After a gap in a capture, a connection's end is reported long after it, but belongs to the time before.
@@ -69,7 +69,7 @@ class Ledger:
             self._watch(pending.pop())
 
         growth, self._growth = self._growth, {}
-        return [Activity(time, origin, totals) for (time, origin), totals in growth.items()]
+        return [Growth(time, origin, totals) for (time, origin), totals in growth.items()]
 
     def _watch(self, evidence: Evidence) -> None:
         signal, now = evidence.signal, evidence.time

@@ -47,7 +47,7 @@ class Evidence(msgspec.Struct, frozen=True, tag=True):
         return self.signal.time
 
 
-class Activity(msgspec.Struct, frozen=True, tag=True):
+class Growth(msgspec.Struct, frozen=True, tag=True):
     """What the connections that signals are about have added in the second up to ``time``."""
 
     time: int
@@ -56,8 +56,8 @@ class Activity(msgspec.Struct, frozen=True, tag=True):
 
 
 def whole_second(time: int) -> int:
-    """Rounded up. Activity is added up, and incidents are looked at, on these alone, so that the two are in step."""
+    """Rounded up. Growth is added up, and incidents are looked at, on these alone, so that the two are in step."""
     return -(-time // SECOND) * SECOND
 
 
-News = Evidence | Activity
+News = Evidence | Growth

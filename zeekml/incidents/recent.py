@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.detectors.abnormal_flows import outcomes
 from zeekml.detectors.signals import SOURCE, TARGET, Signal
-from zeekml.features.extract import Features
-from zeekml.sensors.batch import ENDED, FIRST
+from zeekml.features.activity import Activity
 from zeekml.site.hosts import HOST_BYTES, identities
 
 KEPT = 1 << 18
@@ -54,31 +52,27 @@ class Recent:
         self._added = 0
         self._latest_batch = np.zeros(0, np.intp)
 
-    def add(self, features: Features) -> np.ndarray:
+    def add(self, activity: Activity) -> np.ndarray:
         """Returns each report's slot."""
-        batch = features.batch
-        growth = features.totals - batch.totals_before
-        rows = np.zeros(len(batch), BRIEF)
-        ends, ports = (
-            np.where(features.source_serves[:, None], x[:, ::-1], x) for x in (features.ends, features.ports)
-        )
-        rows["source"], rows["target"] = ends.T
-        rows["uid"] = batch.uids
-        # Backwards, so that a report with several sessions keeps the name of its first.
-        names = [name_number(service.server_name(), service.client) for service in features.services]
-        rows["name"][features.sessions.report[::-1]] = names[::-1]
-        rows["port"], rows["protocol"] = ports[:, 1], batch.protocols
-        rows["outcome"] = outcomes(features.own.flow)
-        rows["is_first"], rows["goes_on"] = batch.has(FIRST), ~batch.has(ENDED)
-        rows["start"], rows["latest"], rows["reported"] = batch.starts, features.latest, batch.reported
-        rows["packets"] = growth[:, :2].sum(axis=1).clip(0)
-        rows["orig_bytes"], rows["resp_bytes"] = growth[:, 2:].clip(0).T
+        rows = np.zeros(len(activity), BRIEF)
+        for name in ("source", "target", "uid", "port", "protocol", "outcome", "is_first", "start", "latest"):
+            rows[name] = getattr(activity, name)
+        named = np.flatnonzero(activity.is_named | activity.client.astype(bool))
+        servers = activity.server[named]
+        servers[~activity.is_named[named]] = None
+        rows["name"][named] = list(map(name_number, servers.tolist(), activity.client[named].tolist()))
+        rows["goes_on"], rows["reported"] = ~activity.has_ended, activity.time
+        rows["packets"] = (activity.packets_sent + activity.packets_received - activity.packets_before).clip(0)
+        sizes = np.array(
+            [activity.bytes_sent - activity.bytes_sent_before, activity.bytes_received - activity.bytes_received_before]
+        ).clip(0)
+        rows["orig_bytes"], rows["resp_bytes"] = np.where(activity.is_swapped, sizes[::-1], sizes)
 
-        slots = self._latest_batch = (self._added + np.arange(len(batch))) % KEPT
-        self._added += len(batch)
+        slots = self._latest_batch = (self._added + np.arange(len(rows))) % KEPT
+        self._added += len(rows)
         self.rows[slots] = rows
         self.is_counted[:, slots] = False
-        self._identities[:, slots] = identities(ends).T
+        self._identities[:, slots] = identities(rows["source"]), identities(rows["target"])
         return slots
 
     def at(self, slots: np.ndarray) -> Iterator[tuple[int, Brief]]:

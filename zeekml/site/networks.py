@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+import numpy as np
+
 from zeekml.errors import ZeekMLError
+from zeekml.site import hosts
 from zeekml.site.hosts import address_of
 
 INBOUND, OUTBOUND, INTERNAL, EXTERNAL = "inbound", "outbound", "internal", "external"
@@ -18,6 +21,9 @@ PRIVATE = (
 
 _DIRECTIONS = {(True, True): INTERNAL, (True, False): OUTBOUND, (False, True): INBOUND, (False, False): EXTERNAL}
 _BROADCAST = ipaddress.ip_address("255.255.255.255")
+
+_MAX_PLACES = 1 << 17
+_INSIDE, _GROUP = 1, 2
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 parse_address = lru_cache(1 << 16)(ipaddress.ip_address)
@@ -45,6 +51,7 @@ class Networks:
             self.named = tuple(parse_network(word) for word in re.findall(r"[^\s,]+", text))
         except ValueError as error:
             raise ZeekMLError(f"the local networks are subnets such as 192.0.2.0/24, but {error}") from error
+        self._places: dict[str, int] = {}
         self._prefixes: dict[tuple[int, int], set[int]] = {}
         for network in (*self.named, *map(parse_network, PRIVATE)):
             spare_bits = network.max_prefixlen - network.prefixlen
@@ -56,6 +63,16 @@ class Networks:
             version == address.version and int(address) >> spare_bits in prefixes
             for (version, spare_bits), prefixes in self._prefixes.items()
         )
+
+    def places(self, sources: list[str], targets: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For many connections at once: the source is inside; the target is; the target is a group or may be one."""
+        known, ends = self._places, sources + targets
+        if len(known) > _MAX_PLACES:
+            known.clear()
+        for host in set(ends).difference(known):
+            known[host] = _INSIDE * (host in self) | _GROUP * hosts.is_group(host)
+        source, target = np.fromiter(map(known.__getitem__, ends), np.int8, len(ends)).reshape(2, -1)
+        return source & _INSIDE > 0, target & _INSIDE > 0, target & _GROUP > 0
 
     def direction(self, source: str, target: str) -> str:
         """What is sent to a group, or to everyone, stays on its sender's side."""

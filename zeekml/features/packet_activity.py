@@ -1,0 +1,101 @@
+"""Fills an ``Activity`` from a batch's features."""
+
+import numpy as np
+
+from zeekml.detectors.abnormal_flows import outcomes
+from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, are_pings, texts
+from zeekml.features.extract import Features
+from zeekml.features.facts.raw import ping_facts
+from zeekml.features.questions import queries_of, requests_of
+from zeekml.features.surroundings import Given
+from zeekml.sensors.batch import ENDED, FIRST, LATER, OWN_ORIGINATOR, OWN_RESPONDER, TCP
+from zeekml.site.networks import Networks
+
+
+def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray, networks: Networks) -> Activity:
+    """``given`` is by report, and ``margins`` has one for each of the features' sessions."""
+    batch, is_later = features.batch, features.batch.has(LATER)
+    is_swapped = features.packets.swapped != features.source_serves
+
+    def from_source(pairs: np.ndarray) -> np.ndarray:
+        """From one row per report, with the originator first, to the source's column and the target's."""
+        return np.where(is_swapped, pairs.T[::-1], pairs.T)
+
+    source, target = from_source(texts(features.hosts).reshape(-1, 2))
+    source_port, port = from_source(batch.ports)
+    owns_source, owns_target = from_source(np.column_stack([batch.has(OWN_ORIGINATOR), batch.has(OWN_RESPONDER)]))
+    packets_sent, packets_received = from_source(features.totals[:, :2])
+    bytes_sent, bytes_received = from_source(features.totals[:, 2:])
+    bytes_sent_before, bytes_received_before = from_source(batch.totals_before[:, 2:])
+    by_totals = np.select([packets_received == 0, (bytes_sent > 0) & (bytes_received > 0)], [SILENT, SERVED], EMPTY)
+    source_inside, target_inside, to_group = networks.places(source.tolist(), target.tolist())
+    margin = np.full(len(batch), np.nan)
+    np.fmax.at(margin, features.sessions.report, margins)
+
+    return Activity(
+        clock=batch.clock,
+        uid=texts(batch.uids),
+        time=batch.reported,
+        start=batch.starts,
+        latest=features.latest,
+        is_first=batch.has(FIRST),
+        has_ended=batch.has(ENDED),
+        source=source,
+        target=target,
+        source_port=source_port,
+        port=port,
+        protocol=batch.protocols,
+        is_swapped=is_swapped,
+        owns_source=owns_source,
+        owns_target=owns_target,
+        source_inside=source_inside,
+        target_inside=target_inside,
+        to_group=to_group,
+        outcome=np.where(is_later, by_totals, outcomes(features.own.flow)),
+        is_reaction=features.is_reaction,
+        is_midstream=(batch.protocols == TCP) & ~features.packets.opened & ~is_later,
+        packets_sent=packets_sent,
+        packets_received=packets_received,
+        bytes_sent=bytes_sent,
+        bytes_received=bytes_received,
+        packets_before=batch.totals_before[:, :2].sum(axis=1),
+        bytes_sent_before=bytes_sent_before,
+        bytes_received_before=bytes_received_before,
+        margin=margin,
+        filler=_filler(features, are_pings(batch.protocols, source_port)),
+        queries=queries_of(features),
+        requests=requests_of(features),
+        **_names(features, given),  # type: ignore[arg-type]
+    )
+
+
+def _names(features: Features, given: dict[int, Given]) -> dict[str, np.ndarray]:
+    """A report with several sessions goes by its first."""
+    size = len(features.batch)
+    service, server, client, looked_up_as = np.full((4, size), None)
+    indirect, sees_lookups = np.zeros((2, size), bool)
+    reports, firsts = np.unique(features.sessions.report, return_index=True)
+    services = [features.services[first] for first in firsts.tolist()]
+    service[reports] = texts([each.name for each in services])
+    server[reports] = texts([each.server_name() for each in services])
+    client[reports] = texts([each.client for each in services])
+    indirect[reports] = [each.indirect for each in services]
+    looked_up_as[list(given)] = texts([each.name for each in given.values()])
+    sees_lookups[list(given)] = [each.sees_lookups for each in given.values()]
+    is_named = server.astype(bool)
+    return {
+        "service": service,
+        "server": np.where(is_named | indirect, server, looked_up_as),
+        "is_named": is_named,
+        "indirect": indirect,
+        "client": client,
+        "never_looked_up": sees_lookups & ~looked_up_as.astype(bool),
+    }
+
+
+def _filler(features: Features, is_ping: np.ndarray) -> np.ndarray:
+    filler, reports = np.full(len(is_ping), np.nan), features.sessions.report
+    for session in np.flatnonzero(is_ping[reports]).tolist():
+        if features.talks[session].said:
+            filler[reports[session]] = ping_facts(features.talks[session]).ping_filler
+    return filler
