@@ -16,6 +16,8 @@ SOURCE, TARGET = "source", "target"
 
 ENOUGH = 3.0
 """The strength that earns a notice by itself. What just passes a detector's threshold has 1."""
+FAINT = 0.001
+"""The strength of what is only logged for whoever hunts. No number of such signals earns a notice."""
 
 
 class Contact(NamedTuple):
@@ -26,6 +28,14 @@ class Contact(NamedTuple):
     port: str
     """As from ``port_name``."""
     connections: int = 1
+
+
+class Crowd(NamedTuple):
+    """Hosts, or servers, that have something in common. With more than ``most`` recent members, it is ordinary."""
+
+    name: str
+    member: str
+    most: int
 
 
 def port_name(port: int, protocol: int) -> str:
@@ -49,6 +59,10 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     uids: tuple[str, ...] = ()
     facts: dict[str, str | int | float] = {}
     """For ``Detector.describe``."""
+    crowds: tuple[Crowd, ...] = ()
+    """If one of them is too large, the signal counts as ``FAINT``."""
+    next_within: int = 0
+    """The attack is slow, and its next sign may take this long. Its incident waits for that."""
 
     first_ts: int
     ts: int

@@ -10,7 +10,7 @@ totals, and a later one without totals for each query or request that came after
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -108,6 +108,13 @@ class Request(NamedTuple):
     """Or ``NO_ANSWER``."""
 
 
+class Echo(NamedTuple):
+    """A ping or its reply. The payload is never logged."""
+
+    row: int
+    payload: bytes
+
+
 NO_ANSWER = -1
 
 
@@ -161,6 +168,8 @@ class Activity:
     """Of DNS over port 53."""
     requests: list[Request]
     """Of HTTP. Both are in the order of their rows' times, and packets give only a sample of a long connection's."""
+    echoes: list[Echo] = field(default_factory=list)
+    """In the order of their rows. Logs have none."""
     from_logs: bool = False
 
     def __len__(self) -> int:

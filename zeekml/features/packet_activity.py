@@ -3,19 +3,24 @@
 import numpy as np
 
 from zeekml.detectors.abnormal_flows import outcomes
-from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, are_pings, texts
+from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, Echo, are_pings, texts
 from zeekml.features.extract import Features
 from zeekml.features.facts.raw import ping_facts
+from zeekml.features.protocols.service import DNS_PORTS
 from zeekml.features.questions import queries_of, requests_of
 from zeekml.features.surroundings import Given
-from zeekml.sensors.batch import ENDED, FIRST, LATER, OWN_ORIGINATOR, OWN_RESPONDER, TCP
+from zeekml.sensors.batch import ENDED, FIRST, LATER, OWN_ORIGINATOR, OWN_RESPONDER, TCP, UDP
 from zeekml.site.networks import Networks
 
 
 def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray, networks: Networks) -> Activity:
     """``given`` is by report, and ``margins`` has one for each of the features' sessions."""
     batch, is_later = features.batch, features.batch.has(LATER)
-    is_swapped = features.packets.swapped != features.source_serves
+    # A sensor that starts in the middle of many lookups on one socket may see an answer first.
+    are_lookups = (
+        (batch.ports[:, 1] == DNS_PORTS[0]) & (features.totals[:, :2] > 1).all(axis=1) & (batch.protocols == UDP)
+    )
+    is_swapped = (features.packets.swapped != features.source_serves) & ~are_lookups
 
     def from_source(pairs: np.ndarray) -> np.ndarray:
         """From one row per report, with the originator first, to the source's column and the target's."""
@@ -63,6 +68,7 @@ def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray
         bytes_received_before=bytes_received_before,
         margin=margin,
         filler=_filler(features, are_pings(batch.protocols, source_port)),
+        echoes=_echoes(features, are_pings(batch.protocols, source_port)),
         queries=queries_of(features),
         requests=requests_of(features),
         **_names(features, given),  # type: ignore[arg-type]
@@ -91,6 +97,15 @@ def _names(features: Features, given: dict[int, Given]) -> dict[str, np.ndarray]
         "client": client,
         "never_looked_up": sees_lookups & ~looked_up_as.astype(bool),
     }
+
+
+def _echoes(features: Features, is_ping: np.ndarray) -> list[Echo]:
+    packets = features.packets
+    rows = np.flatnonzero(is_ping[packets.connection] & (packets.payload_captured > 0))
+    columns = (
+        column[rows].tolist() for column in (packets.connection, packets.payload_start, packets.payload_captured)
+    )
+    return [Echo(row, packets.buffer.data[at : at + length]) for row, at, length in zip(*columns, strict=True)]
 
 
 def _filler(features: Features, is_ping: np.ndarray) -> np.ndarray:

@@ -24,7 +24,9 @@ _STATUS_AT = len(b"HTTP/1.1 ")
 def queries_of(features: Features) -> list[Query]:
     """A query that is sent again within one report counts once."""
     batch, packets, buffer = features.batch, features.packets, features.packets.buffer
-    is_dns = (features.ports[:, 1] == DNS_PORTS[0]) & (batch.has(SESSION) | batch.has(LATER))
+    is_dns = ((features.ports[:, 1] == DNS_PORTS[0]) | (batch.ports[:, 1] == DNS_PORTS[0])) & (
+        batch.has(SESSION) | batch.has(LATER)
+    )
     rows = np.flatnonzero(is_dns[packets.connection] & (packets.payload_captured > _DNS_HEADER))
     report, start = packets.connection[rows], packets.payload_start[rows]
     end = start + packets.payload_captured[rows].clip(max=_LONGEST_QUERY)

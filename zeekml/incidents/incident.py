@@ -51,7 +51,7 @@ class Incident(msgspec.Struct, kw_only=True):
     opened: int
     last_signal: int
     last_seen: int
-    """The later of that and the latest packet."""
+    """The latest of that, the latest packet, and when a slow attack is next due."""
 
     findings: dict[str, Finding] = {}
     last_by_detector: dict[str, int] = {}
@@ -77,7 +77,7 @@ class Incident(msgspec.Struct, kw_only=True):
                     finding.weight = 0
         self.last_by_detector[signal.detector] = signal.time
         self.last_signal = max(self.last_signal, signal.time)
-        self.last_seen = max(self.last_seen, signal.time)
+        self.last_seen = max(self.last_seen, signal.time + signal.next_within)
         add_cover(self.covers, signal, evidence.cover)
         self.uids += [uid for uid in signal.uids if uid not in self.uids][: EXAMPLES - len(self.uids)]
         if signal.client and signal.client not in self.clients and len(self.clients) < MAX_NAMES:

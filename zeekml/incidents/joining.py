@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET
 from zeekml.features.activity import SILENT
+from zeekml.incidents.crowds import Crowds
 from zeekml.incidents.incident import Finding, Incident
 from zeekml.incidents.kinds import FLOOD, SCAN
 from zeekml.incidents.news import Evidence, Growth, News, Origin, whole_second
@@ -56,6 +57,7 @@ class Incidents:
         self._open = Table(Incident, 2 * LONGEST, MAX_INCIDENTS, Incident.size, MAX_SIZE, self._close)
         self._first_flooder = Table(str, QUIET, MAX_INCIDENTS)
         self._clients_apart = Table(set[str], QUIET, MAX_INCIDENTS)
+        self._crowds = Crowds()
         self._agenda: list[tuple[int, int, int, News | str]] = []
         self._numbers = itertools.count()
         self._changed: set[str] = set()
@@ -80,7 +82,7 @@ class Incidents:
         while self._agenda and self._agenda[0][0] <= clock:
             now, step, _, what = heapq.heappop(self._agenda)
             if isinstance(what, Evidence):
-                self._take_evidence(what, now)
+                self._take_evidence(self._crowds.weigh(what), now)
             elif isinstance(what, Growth):
                 self._take_growth(what, now)
             elif incident := self._open.get(what, now):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from zeekml.detectors.base import Detector
-from zeekml.detectors.signals import SOURCE, Signal
+from zeekml.detectors.signals import FAINT, SOURCE, Signal
 from zeekml.incidents.incident import ALL, MAX_NAMES, Finding, Incident
 from zeekml.incidents.kinds import technique
 from zeekml.incidents.phrases import counted, listed
@@ -127,13 +127,18 @@ def _reason(incident: Incident, lead: Finding, detectors: Detectors) -> str:
     signal = lead.signal
     parts = [_contact(signal), detectors[signal.detector].describe(signal), *_extent(incident, lead)]
     told = {signal.kind}
-    for other in incident.ranked():
+    for other in _worth_telling(incident, lead):
         if other.signal.kind not in told:
             told.add(other.signal.kind)
             brief = "; ".join(filter(None, [_contact(other.signal), *_extent(incident, other)]))
             against = f" against {address_of(other.subject)}" * bool(other.subject and not other.signal.connection)
             parts.append(f"also {other.signal.label}{against}: {brief}".removesuffix(": "))
     return f"{signal.label} traffic {_who(incident, signal)}: {'; '.join(filter(None, parts))}".removesuffix(": ")
+
+
+def _worth_telling(incident: Incident, lead: Finding) -> list[Finding]:
+    """Beside real evidence, a host's ordinary timers are left unsaid."""
+    return [other for other in incident.ranked() if other.signal.strength > FAINT or lead.signal.strength <= FAINT]
 
 
 def _who(incident: Incident, signal: Signal) -> str:
@@ -170,7 +175,7 @@ def _extent(incident: Incident, lead: Finding) -> Iterator[str]:
         yield totals.spread().in_words("server" if lead.signal.connection else "host")
     others = _unique(
         address_of(finding.subject)
-        for finding in sorted(incident.ranked(), key=lambda finding: finding.is_told)
+        for finding in sorted(_worth_telling(incident, lead), key=lambda finding: finding.is_told)
         if finding.signal.kind == lead.signal.kind and finding.subject != lead.subject
     )
     if others:

@@ -172,7 +172,7 @@ def browsing(rng: Random, host: str) -> list[Packet]:
     return packets
 
 
-def office_day(rng: Random, host: str, hosts: int = 60) -> list[Packet]:
+def office_day(rng: Random, host: str, hosts: int = 150) -> list[Packet]:
     """Every host has some program of its own that calls an unlisted or unnamed server."""
     packets: list[Packet] = []
     for each in (host, *map(neighbour, range(hosts - 1))):

@@ -1,0 +1,68 @@
+"""Finds the period of a series of times, in spite of jitter, missed beats, pauses and retries."""
+
+import math
+from statistics import median
+from typing import NamedTuple
+
+JITTERS = (0.03, 0.12, 0.3, 0.58)
+"""The half-widths that are tried, as shares of the period. The widest allows for an error in the period itself."""
+ON_TIME, ONE_MISSED, ASTRAY = 0.8, 0.1, 0.1
+"""How often a timer's gap is taken to be one period, two, or anything else."""
+FEWEST_GAPS = 5
+RETRY = 1 / 5
+"""A gap that is this much shorter than the long ones may be a retry, or a second request of the same beat."""
+
+
+class Rhythm(NamedTuple):
+    period: float
+    """In the unit of the gaps."""
+    jitter: float
+    """How far the gaps that are on time stray, as a share of the period."""
+    bits: float
+    """A timer explains the gaps 2 ** bits times better than chance does. Ten exact gaps give about 50, and ten with
+    50% jitter about 10."""
+    gaps: int
+
+
+NO_RHYTHM = Rhythm(0, 0, 0, 0)
+
+
+def rhythm_of(gaps: list[float]) -> Rhythm:
+    """The better of two readings: each time is a beat, or each burst is."""
+    if len(gaps) < FEWEST_GAPS:
+        return NO_RHYTHM
+    plain, shortest = fit(gaps), RETRY * sorted(gaps)[len(gaps) * 4 // 5]
+    if min(gaps) >= shortest:
+        return plain
+    between_bursts, burst = [], 0.0
+    for gap in gaps:
+        burst += gap
+        if gap >= shortest:
+            between_bursts.append(burst)
+            burst = 0
+    return max(plain, fit(between_bursts), key=lambda rhythm: rhythm.bits)
+
+
+def fit(gaps: list[float]) -> Rhythm:
+    """Compares a timer, whose gaps spread evenly around its period, with events that come at random."""
+    if len(gaps) < FEWEST_GAPS:
+        return NO_RHYTHM
+    period = median(gaps)
+    ratios = [gap / period for gap in gaps]
+    bits, width = max((sum(_bits(ratio, width) for ratio in ratios), width) for width in JITTERS)
+    on_time = [gap for gap in gaps if abs(gap / period - 1) <= width] or gaps
+    mean = sum(on_time) / len(on_time)
+    # Evenly spread values lie, on average, half as far from their middle as the farthest does.
+    jitter = 2 * sum(abs(gap / mean - 1) for gap in on_time) / len(on_time)
+    return Rhythm(mean, jitter, bits, len(gaps))
+
+
+def _bits(ratio: float, width: float) -> float:
+    """For one gap of ``ratio`` periods. By chance, gaps are exponential, here with a median of one period."""
+    if abs(ratio - 1) <= width:
+        by_timer = ON_TIME / (2 * width)
+    elif abs(ratio - 2) <= 2 * width:
+        by_timer = ONE_MISSED / (4 * width)
+    else:
+        return math.log2(ASTRAY)
+    return math.log2(by_timer / math.log(2)) + ratio

@@ -1,0 +1,38 @@
+"""What many of a site's hosts do is ordinary there.
+
+A detector sees only its worker's share of the hosts. So it names the crowds that a signal belongs to, and they are
+counted here, where all signals meet.
+"""
+
+from msgspec.structs import replace
+
+from zeekml.detectors.signals import FAINT, Crowd
+from zeekml.incidents.news import Evidence
+from zeekml.sensors.batch import DAY
+from zeekml.state import Table
+
+MEMORY = 4 * DAY
+"""Longer than a weekend."""
+MAX_CROWDS = 40_000
+
+
+class Crowds:
+    def __init__(self) -> None:
+        self._members = Table(dict[str, int], MEMORY, MAX_CROWDS, lambda members: 3600 * len(members))
+        """When each of a crowd's latest members was seen, oldest first."""
+
+    def weigh(self, evidence: Evidence) -> Evidence:
+        """The same evidence, but faint if it is one of too many."""
+        signal = evidence.signal
+        are_large = [self._join(crowd, signal.time) for crowd in signal.crowds]
+        if not are_large:
+            return evidence
+        return replace(
+            evidence, signal=replace(signal, crowds=(), strength=FAINT if any(are_large) else signal.strength)
+        )
+
+    def _join(self, crowd: Crowd, now: int) -> bool:
+        before = self._members.get(crowd.name, now) or {}
+        others = [(member, seen) for member, seen in before.items() if member != crowd.member and now - seen <= MEMORY]
+        self._members.put(crowd.name, dict([*others[-crowd.most :], (crowd.member, now)]), now)
+        return len(others) >= crowd.most
