@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 from zeekml.detectors.rhythm import Rhythm
-from zeekml.detectors.servers import DOUBTFUL, FEW_HOSTS, IN_WORDS, KNOWN, RARITY, UNNAMED
+from zeekml.detectors.servers import (
+    DOUBTFUL,
+    FEW_HOSTS,
+    IN_WORDS,
+    KNOWN,
+    RARITY,
+    UNKNOWN,
+    UNNAMED,
+    domain_of,
+    is_oddly_spelt,
+)
 from zeekml.detectors.signals import ENOUGH, FAINT, Crowd
 from zeekml.features.activity import Report
 from zeekml.sensors.batch import HOUR, MINUTE, SECOND, UDP
@@ -12,8 +22,8 @@ RHYTHMIC, CLEARLY_RHYTHMIC = 11, 16
 """In bits: for a low incident, and for a notice."""
 NEEDED = {
     1: ((10, 30 * MINUTE), (150, 5 * MINUTE)),
-    2: ((12, MINUTE),),
-    3: ((8, 20 * SECOND),),
+    2: ((8, MINUTE),),
+    3: ((7, 20 * SECOND),),
 }
 """By the number of signs: so many beats over so long earn a notice."""
 NEEDED_IF_WEAK = ((12, HOUR),)
@@ -22,6 +32,7 @@ SHORTEST_PERIOD = 1.5 * SECOND
 """Any busy client has a faster one. There it takes two signs, equal sizes and ``BUSY_BEATS``."""
 BUSY_BEATS = 100
 DELIBERATE_JITTER = 0.1
+SHORTEST_ODD_LABEL = 8
 FEW_SERVERS = 5
 """A host that checks in with more rare servers is a monitor, a proxy or a peer-to-peer client."""
 FEW_ALIKE = 10
@@ -61,6 +72,7 @@ TIMED_SERVICES = frozenset(
 _SIGNS_IN_WORDS = IN_WORDS | {
     "doubtful": "the session model doubts it",
     "flagged": "the session model flags it",
+    "odd": "it is spelt like random characters",
     "bare": "the client asks for no name",
 }
 
@@ -74,6 +86,8 @@ class Series:
     is_timed: bool = False
     is_bare: bool = False
     """TLS or HTTP that names no server."""
+    is_odd: bool = False
+    """The name is unlisted, and spelt like random characters."""
     margin: float | None = None
     """A running mean of the sessions' margins."""
     steady_since: int = 0
@@ -90,6 +104,8 @@ class Series:
         keeps_path_open = report.protocol == UDP and self.kind == UNNAMED
         self.is_timed = report.port in TIMED_PORTS or report.service in TIMED_SERVICES or keeps_path_open
         self.is_bare = report.service in ("ssl", "http") and not report.server
+        domain = domain_of(report.server or "")
+        self.is_odd = self.kind == UNKNOWN and domain.find(".") >= SHORTEST_ODD_LABEL and is_oddly_spelt(domain)
 
     def is_of_interest(self) -> bool:
         """Whether a rhythm would be worth at least a low incident."""
@@ -108,6 +124,8 @@ class Series:
             signs["doubtful"] = 1
         if signs and self.is_bare:
             signs["bare"] = 1
+        if signs and self.is_odd:
+            signs["odd"] = 1
         return signs if is_rare or sum(signs.values()) > 1 else {}
 
     def strength(self, rhythm: Rhythm, beats: int, now: int, is_weak: bool, has_equal_sizes: bool) -> float:

@@ -12,7 +12,7 @@ from zeekml.detectors.heartbeats import Heartbeats
 from zeekml.detectors.rhythm import FEWEST_GAPS, Rhythm, rhythm_of
 from zeekml.detectors.servers import DOUBTFUL, INSIDE, PLACE, RARITY, WELL_KNOWN, kind_of_server
 from zeekml.detectors.signals import Signal
-from zeekml.features.activity import EMPTY, SERVED, Activity, Report
+from zeekml.features.activity import EMPTY, Activity, Report
 from zeekml.features.facts.name import name_facts
 from zeekml.incidents.phrases import counted, how_long
 from zeekml.sensors.batch import DAY, HOUR, MINUTE, SECOND, TCP, UDP
@@ -109,7 +109,7 @@ class CheckinDetector(Behaviour):
         return replace(activity, server=servers)
 
     def _count_beats(self, a: Activity, is_beat: np.ndarray) -> None:
-        is_answered = a.outcome == SERVED
+        is_answered = a.outcome >= EMPTY
         resolves = a.is_first & a.owns_target & a.target_inside & (a.port == 53) & is_answered
         rows = a.in_order(is_beat | resolves)
         flags = zip(*(each[rows].tolist() for each in (is_beat, resolves, is_answered)), strict=True)

@@ -5,10 +5,9 @@ from functools import lru_cache
 
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
-from zeekml.detectors.servers import DYNAMIC, UNKNOWN, kind_of_name
+from zeekml.detectors.servers import DYNAMIC, UNKNOWN, is_oddly_spelt, kind_of_name
 from zeekml.detectors.signals import ENOUGH, Signal
 from zeekml.features.activity import Activity, Query
-from zeekml.features.facts.shapes import switches
 from zeekml.features.name_lists import name_lists, registered_domain
 from zeekml.features.protocols import dns
 from zeekml.incidents.phrases import how_long
@@ -22,9 +21,6 @@ NEEDED = 30
 """Ten domains that are oddly spelt and do not exist, or thirty that are one of the two."""
 LAPSE = 3 / HOUR
 """The score falls by this much as time passes, so that typing errors do not add up."""
-ODDNESS = 2
-"""In bits, as from ``NameLists.oddness``."""
-SWITCHES = 3
 SHORTEST = 6
 """Domains with a shorter label are left out. Most are initials, or files and hosts that were taken for domains."""
 MEMORY, TELL_AGAIN = 12 * HOUR, 10 * MINUTE
@@ -122,8 +118,3 @@ def _rare_domain(name: str) -> str | None:
     if kind == DYNAMIC and name != domain and name_lists().is_dynamic(domain):
         domain = ".".join(labels[-domain.count(".") - 2 :])
     return domain if len(domain.partition(".")[0]) >= SHORTEST else None
-
-
-def is_oddly_spelt(domain: str) -> bool:
-    label = domain.partition(".")[0].encode()
-    return not label.startswith(b"xn--") and (name_lists().oddness(label) >= ODDNESS or switches(label) >= SWITCHES)

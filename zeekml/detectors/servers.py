@@ -3,7 +3,8 @@
 from functools import lru_cache
 
 from zeekml.features.facts.name import name_facts
-from zeekml.features.name_lists import LISTED, POPULAR, registered_domain
+from zeekml.features.facts.shapes import switches
+from zeekml.features.name_lists import LISTED, POPULAR, name_lists, registered_domain
 
 INSIDE, WELL_KNOWN, KNOWN, RENTED, UNKNOWN, UNNAMED, DYNAMIC = (
     "inside", "popular", "listed", "rented", "unlisted", "unnamed", "dynamic"
@@ -21,6 +22,8 @@ FEW_HOSTS = 3
 """A server that more of the site's hosts use in the same way belongs to some ordinary program."""
 DOUBTFUL = -3
 """A session is doubtful from this many log-odds below the session model's threshold."""
+ODDNESS, SWITCHES = 2, 3
+"""A label is oddly spelt from so many bits of ``NameLists.oddness``, or so many changes between letters and digits."""
 PLACE = "server", "source", "target", "target_inside", "indirect"
 """The columns of an ``Activity`` that ``kind_of_server`` takes."""
 
@@ -59,3 +62,8 @@ def kind_of_name(name: str) -> str:
 def domain_of(name: str) -> str:
     """The registered domain, or the last two labels of a name with a made-up ending."""
     return registered_domain(name) or ".".join(name.split(".")[-2:])
+
+
+def is_oddly_spelt(domain: str) -> bool:
+    label = domain.partition(".")[0].encode()
+    return not label.startswith(b"xn--") and (name_lists().oddness(label) >= ODDNESS or switches(label) >= SWITCHES)
