@@ -36,7 +36,7 @@ def test_a_new_module_gets_notices_totals_rules_and_a_report(manuals_detector, e
     packets = [packet for n in range(7) for packet in visit(n, "10.0.0.1", "203.0.113.7", b"root\r\n", port=23)]
     capture, out = write_pcap(tmp_path / "x.pcap", packets), tmp_path / "out"
     assert cli("scan", capture, "--out", out, "--engine", engine) == 0
-    assert notes(out) == [("Suspicious_Behavior", "10.0.0.1", "203.0.113.7")]
+    assert notes(out) == [("Abnormal_Traffic", "10.0.0.1", "203.0.113.7")]
     (row,) = incidents(out)
     assert (row.detectors, row.techniques, row.connections) == (["telnet"], ["T1110"], 7)
     assert "7 Telnet logins" in row.reason

@@ -11,7 +11,7 @@ from zeekml.detectors.signals import Signal
 from zeekml.features.extract import Features
 from zeekml.features.surroundings import Surroundings
 from zeekml.output.outcome import Tally
-from zeekml.output.rows import SUSPICIOUS_BEHAVIOR, Verdicts
+from zeekml.output.rows import Verdicts
 from zeekml.sensors.batch import SECOND
 from zeekml.settings import Settings
 
@@ -32,8 +32,8 @@ class Detector(ABC):
     """Takes reports and the passing of time, and emits signals. It remembers things in ``zeekml.state.Table``s."""
 
     name: ClassVar[str]
-    note: ClassVar[str] = SUSPICIOUS_BEHAVIOR
-    """The type of the notices that its signals lead to."""
+    note: ClassVar[str | None] = None
+    """The type of the notices that its signals lead to, unless that goes by their label."""
     guesses_labels: ClassVar[bool] = False
     """If so, all its signals count as one kind of attack, and a change of label is no news."""
     gather: ClassVar[int] = 5 * SECOND

@@ -86,6 +86,12 @@ class Report(NamedTuple):
     """By how many log-odds the session model's score is above its threshold, or below. NaN without a score."""
     filler: float
     """The share of a ping's payload that only repeats or counts on. NaN if it is no ping, or the payload is unknown."""
+    refusals: int
+    is_accepted: bool
+    credentials: int
+    """These three are about logins, as in ``zeekml.features.logins``."""
+    controls: int
+    """As from ``zeekml.features.remote_control``."""
 
 
 class Query(NamedTuple):
@@ -106,6 +112,10 @@ class Request(NamedTuple):
     """As sent, with its query string."""
     status: int
     """Or ``NO_ANSWER``."""
+    credentials: int = 0
+    """A checksum of the user and the password, if it has them."""
+    is_form: bool = False
+    """They are parameters, and not a header."""
 
 
 NO_ANSWER = -1
@@ -156,6 +166,10 @@ class Activity:
     never_looked_up: np.ndarray
     margin: np.ndarray
     filler: np.ndarray
+    refusals: np.ndarray
+    is_accepted: np.ndarray
+    credentials: np.ndarray
+    controls: np.ndarray
 
     queries: list[Query]
     """Of DNS over port 53."""
@@ -178,13 +192,14 @@ class Activity:
     def at(self, rows: np.ndarray | list[int]) -> Iterator[Report]:
         if not len(rows):
             return iter(())
-        return map(Report._make, self.columns(np.asarray(rows), *Report._fields))
+        return map(Report._make, self.columns(rows, *Report._fields))
 
     def report(self, row: int) -> Report:
         return Report._make(getattr(self, name).item(row) for name in Report._fields)
 
-    def columns(self, rows: np.ndarray, *names: str) -> Iterator[tuple]:
+    def columns(self, rows: np.ndarray | list[int], *names: str) -> Iterator[tuple]:
         """Only these fields of those rows, for a loop that most connections pass through."""
+        rows = np.asarray(rows, np.intp)
         return zip(*(getattr(self, name)[rows].tolist() for name in names), strict=True)
 
     @cached_property

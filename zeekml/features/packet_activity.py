@@ -1,15 +1,25 @@
 """Fills an ``Activity`` from a batch's features."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from zeekml.detectors.abnormal_flows import outcomes
 from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, are_pings, texts
 from zeekml.features.extract import Features
 from zeekml.features.facts.raw import ping_facts
+from zeekml.features.logins import Message, logins_of
+from zeekml.features.remote_control import controls_of
 from zeekml.features.questions import queries_of, requests_of
 from zeekml.features.surroundings import Given
-from zeekml.sensors.batch import ENDED, FIRST, LATER, OWN_ORIGINATOR, OWN_RESPONDER, TCP
+from zeekml.sensors.batch import ENDED, FIRST, LATER, OWN_ORIGINATOR, OWN_RESPONDER, SESSION, TCP, UDP
 from zeekml.site.networks import Networks
+
+_WITHOUT_LOGINS = frozenset(("http", "http2", "ssl", "quic", "dtls", "dns", "ntp", "dhcp", "ssdp", "snmp", "syslog"))
+_PORTS_WITHOUT_LOGINS = (53, 80, 123, 443)
+"""For later reports, which have no service."""
+_DATAGRAM_LOGIN_PORTS = (88, 5060)
+_RPC_SERVICES, _RPC_PORTS = ("smb", "dce_rpc"), (135, 139, 445)
 
 
 def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray, networks: Networks) -> Activity:
@@ -31,6 +41,7 @@ def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray
     source_inside, target_inside, to_group = networks.places(source.tolist(), target.tolist())
     margin = np.full(len(batch), np.nan)
     np.fmax.at(margin, features.sessions.report, margins)
+    names = _names(features, given)
 
     return Activity(
         clock=batch.clock,
@@ -65,7 +76,7 @@ def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray
         filler=_filler(features, are_pings(batch.protocols, source_port)),
         queries=queries_of(features),
         requests=requests_of(features),
-        **_names(features, given),  # type: ignore[arg-type]
+        **names | _dialogues(features, names["service"]),  # type: ignore[arg-type]
     )
 
 
@@ -91,6 +102,28 @@ def _names(features: Features, given: dict[int, Given]) -> dict[str, np.ndarray]
         "client": client,
         "never_looked_up": sees_lookups & ~looked_up_as.astype(bool),
     }
+
+
+def _dialogues(features: Features, services: np.ndarray) -> dict[str, np.ndarray]:
+    """What shows in the packets behind a connection's opening: logins, and remote control."""
+    batch, packets, ports = features.batch, features.packets, features.ports[:, 1]
+    is_wanted = ~np.fromiter(map(_WITHOUT_LOGINS.__contains__, services.tolist()), bool, len(batch))
+    is_wanted &= batch.has(SESSION) | batch.has(LATER) & ~np.isin(ports, _PORTS_WITHOUT_LOGINS)
+    is_login_datagram = np.isin(ports, _DATAGRAM_LOGIN_PORTS) | (services == "sip")
+    is_wanted &= (batch.protocols == TCP) | (batch.protocols == UDP) & is_login_datagram
+    rows = np.flatnonzero(is_wanted[packets.connection] & (packets.payload_length > 0))
+    columns = packets.connection, packets.backward, packets.payload_length, packets.payload_start
+    ends = (packets.payload_start + packets.payload_captured)[rows].tolist()
+    dialogues: dict[int, list[Message]] = defaultdict(list)
+    for report, from_server, length, start, end in zip(*(c[rows].tolist() for c in columns), ends, strict=True):
+        dialogues[report].append((from_server, length, packets.buffer.data[start:end]))
+
+    refusals, is_accepted, credentials, controls = np.zeros((4, len(batch)), np.int64)
+    for report, messages in dialogues.items():
+        refusals[report], is_accepted[report], credentials[report] = logins_of(services[report], messages)
+        if services[report] in _RPC_SERVICES or ports[report] in _RPC_PORTS:
+            controls[report] = controls_of([data for from_server, _, data in messages if not from_server])
+    return {"refusals": refusals, "is_accepted": is_accepted > 0, "credentials": credentials, "controls": controls}
 
 
 def _filler(features: Features, is_ping: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The DNS queries and the HTTP requests among a batch's packets, each with how it was answered."""
 
 import re
+import zlib
 
 import numpy as np
 
@@ -15,8 +16,12 @@ MAX_PATH = 512
 
 _DNS_HEADER = 12
 _LONGEST_QUERY = 300
+_LONGEST_FORM = 1024
 _IS_ANSWER, _CODE = 0x8000, 0x000F
 _REQUEST_LINE = re.compile(rb"([A-Z]{3,10}) (\S{1,%d})" % MAX_PATH)
+_AUTHORIZATION = re.compile(rb"uthorization: (?:Basic (\S+)|Digest .*?response=\W?(\w+))")
+_PASSWORD = re.compile(rb'(?:pass(?:word|wd)?|pwd)(?:%5d|\])?(?:=|": ?")([^&"\s]+)')
+_USER = re.compile(rb'(?:user(?:name)?|log(?:in)?|mail)(?:%5d|\])?(?:=|": ?")([^&"\s]+)')
 _HTTP = int.from_bytes(b"HTTP", "big")
 _STATUS_AT = len(b"HTTP/1.1 ")
 
@@ -55,9 +60,20 @@ def requests_of(features: Features) -> list[Request]:
     found = []
     columns = sessions.tolist(), reports[sessions].tolist(), statuses[sessions].tolist()
     for session, row, status in zip(*columns, strict=True):
-        if line := _REQUEST_LINE.match(features.sessions.payload[session].data, 0, features.sessions.length[session]):
-            found.append(Request(row, line[1].decode(), line[2].decode("latin-1"), status))
+        said = features.talks[session].said
+        if line := _REQUEST_LINE.match(said):
+            found.append(Request(row, line[1].decode(), line[2].decode("latin-1"), status, *_credentials(said, line[2])))
     return found
+
+
+def _credentials(request: bytes, path: bytes) -> tuple[int, bool]:
+    """As the last fields of ``Request``."""
+    head, _, body = request.partition(b"\r\n\r\n")
+    parameters = (path.partition(b"?")[2] + b"&" + body[:_LONGEST_FORM]).lower()
+    if password := _PASSWORD.search(parameters):
+        return zlib.crc32(b" ".join([password[1], *_USER.findall(parameters)])), True
+    header = _AUTHORIZATION.search(head)
+    return zlib.crc32(header[0]) if header else 0, False
 
 
 def _statuses(openings: Openings) -> np.ndarray:

@@ -8,15 +8,17 @@ import msgspec
 
 from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET, Signal
 from zeekml.incidents.cover import Cover, add_cover
+from zeekml.incidents.kinds import BY_NUMBER
 from zeekml.incidents.news import Evidence, Growth
 from zeekml.incidents.totals import Totals
-from zeekml.sensors.batch import MINUTE
+from zeekml.sensors.batch import MINUTE, SECOND
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
 LAPSE = 10 * MINUTE
 """A detector's weak evidence no longer adds up once it has had nothing to say about the host for this long."""
+SAME_START = 10 * SECOND
 MAX_FINDINGS = 256
 MAX_NAMES = 64
 EXAMPLES = 5
@@ -40,6 +42,14 @@ class Finding(msgspec.Struct):
     @property
     def signal(self) -> Signal:
         return self.strongest.signal
+
+    def repeats(self, other: "Finding") -> bool:
+        """Whether this is only another detector's view of the same scan, flood or guessing, by whatever label."""
+        one, two = self.signal, other.signal
+        if one.detector == two.detector or one.kind not in BY_NUMBER or two.kind not in BY_NUMBER:
+            return False
+        is_same_target = self.subject == other.subject or not (self.subject and other.subject)
+        return is_same_target and (one.kind == two.kind or abs(one.first_ts - two.first_ts) <= SAME_START)
 
 
 class Incident(msgspec.Struct, kw_only=True):

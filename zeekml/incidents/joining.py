@@ -167,8 +167,10 @@ class Incidents:
         before, severity = incident.severity, severity_of(incident)
         ranked = incident.ranked()
         untold = [finding for finding in ranked if finding.weight >= ENOUGH and not finding.is_told]
+        told = [finding for finding in ranked if finding.is_told]
+        untold = [finding for finding in untold if not any(map(finding.repeats, told))]
         new_kinds = [finding for finding in untold if finding.signal.kind not in incident.told_kinds]
-        told_subjects = {finding.subject for finding in ranked if finding.is_told}
+        told_subjects = {finding.subject for finding in told}
         new_subjects = [finding for finding in untold if finding.subject not in told_subjects]
 
         incident.severity = severity

@@ -1,18 +1,21 @@
 """The kinds of attack, and their techniques in MITRE ATT&CK."""
 
 from zeekml.detectors.signals import TARGET, Signal
+from zeekml.output.rows import ABNORMAL_TRAFFIC, SUSPICIOUS_BEHAVIOR
 from zeekml.site.networks import INTERNAL
 
-SCAN, FLOOD = "scan", "dos"
+SCAN, FLOOD, GUESSING, LATERAL = "scan", "dos", "bruteforce", "lateral"
+BY_NUMBER = (SCAN, FLOOD, GUESSING)
+"""Attacks that consist of many connections."""
 
 TECHNIQUES = {
     "malware": "T1071",  # Application Layer Protocol
     "web": "T1190",  # Exploit Public-Facing Application
     "exfil": "T1048",  # Exfiltration Over Alternative Protocol
-    "lateral": "T1021",  # Remote Services
+    LATERAL: "T1021",  # Remote Services
     SCAN: "T1595",  # Active Scanning
     FLOOD: "T1498",  # Network Denial of Service
-    "bruteforce": "T1110",  # Brute Force
+    GUESSING: "T1110",  # Brute Force
     "beacon": "T1071",
     "tunnel": "T1572",  # Protocol Tunneling
     "dga": "T1568.002",  # Domain Generation Algorithms
@@ -23,6 +26,10 @@ TECHNIQUES = {
 
 _DISCOVERY = "T1046"  # Network Service Discovery
 _BY_SERVICE = {"http": "T1071.001", "dns": "T1071.004", "icmp": "T1095", "ssl": "T1573", "quic": "T1573"}
+
+
+def note_of(label: str) -> str:
+    return ABNORMAL_TRAFFIC if label in BY_NUMBER else SUSPICIOUS_BEHAVIOR
 
 
 def technique(signal: Signal, direction: str) -> str | None:

@@ -1,6 +1,7 @@
 """How severe an incident is."""
 
 from collections import defaultdict
+from itertools import combinations
 
 from zeekml.detectors.signals import ENOUGH
 from zeekml.incidents.incident import Finding, Incident
@@ -33,8 +34,11 @@ def _weight(finding: Finding) -> float:
 
 def severity_of(incident: Incident) -> str:
     """It never falls. The background is never high."""
-    sums = evidence_by_detector(incident).values()
-    several_agree = sum(evidence >= AGREEING for evidence in sums) > 1
+    by_detector = evidence_by_detector(incident)
+    sums = by_detector.values()
+    strongest = {finding.signal.detector: finding for finding in reversed(incident.ranked())}
+    witnesses = [finding for detector, finding in strongest.items() if by_detector[detector] >= AGREEING]
+    several_agree = any(not one.repeats(other) for one, other in combinations(witnesses, 2))
     level = (max(sums) >= ENOUGH) + (max(sums) >= OVERWHELMING) + several_agree
     highest = SEVERITIES.index(HIGH if incident.host else MEDIUM)
     return SEVERITIES[max(min(level, highest), SEVERITIES.index(incident.severity or LOW))]

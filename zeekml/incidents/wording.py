@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from zeekml.detectors.base import Detector
 from zeekml.detectors.signals import SOURCE, Signal
 from zeekml.incidents.incident import ALL, MAX_NAMES, Finding, Incident
-from zeekml.incidents.kinds import technique
+from zeekml.incidents.kinds import note_of, technique
 from zeekml.incidents.phrases import counted, listed
 from zeekml.incidents.severity import LOW
 from zeekml.incidents.totals import Distinct
@@ -78,7 +78,7 @@ def notice_row(incident: Incident, lead: Finding, detectors: Detectors) -> Notic
         id=connection and connection.id,
         proto=connection and connection.proto,
         p=connection and connection.id.resp_p,
-        note=Enum(f"ZeekML::{detector.note}"),
+        note=Enum(f"ZeekML::{detector.note or note_of(signal.label)}"),
         msg=_reason(incident, lead, detectors),
         sub=" ".join(f"{key}={value}" for key, value in keys.items() if value),
         src=_address(_culprit(incident)),

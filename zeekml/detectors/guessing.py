@@ -1,0 +1,174 @@
+"""A host whose logins keep failing, on one server or sprayed over many."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zeekml.detectors.attempts import Attempt, Attempts, attempt_at
+from zeekml.detectors.base import Context
+from zeekml.detectors.behaviour import Behaviour
+from zeekml.detectors.signals import Signal
+from zeekml.features.activity import NO_ANSWER, Activity, Report
+from zeekml.incidents.kinds import GUESSING
+from zeekml.sensors.batch import DAY, HOUR, SECOND, TCP
+from zeekml.state import Table
+
+LIMIT = 10
+"""Refused logins."""
+ACCEPTED = 2
+"""What a login that works takes off. So the typing errors of many people behind one address pass."""
+LOWEST = -10
+MEMORY = DAY
+PAGE_AGAIN, REDIRECTED = 0.5, 0.1
+"""What new credentials weigh if a web form answers with a page, or sends the client on. Both may mean success."""
+HASTY, HASTE = 0.4, 10 * SECOND
+"""What a brief connection weighs where programs make those too. It must follow the last this soon, and differ."""
+SSH_FAREWELL = 500
+"""The bytes that a server may send after it refused a login, if no other is accepted."""
+MAX_SOURCES = 30_000
+MAX_SIZE = 300_000
+MAX_OPEN = 50_000
+
+
+class _Brief(NamedTuple):
+    """The payload of a connection that has room for a few logins, and for nothing after them."""
+
+    ports: tuple[int, ...]
+    least_sent: int
+    most_sent: int
+    most_received: int
+    for_people: bool = False
+    """Nobody has a use for so short a session."""
+
+
+_BRIEF = {
+    "ssh": _Brief((22, 2222), 400, 4000, 2700, for_people=True),
+    "rdp": _Brief((3389,), 30, 3500, 3500, for_people=True),
+    "rfb": _Brief((5900, 5901), 28, 40, 120, for_people=True),
+    "telnet": _Brief((23, 2323), 10, 200, 350, for_people=True),
+    "ftp": _Brief((21,), 15, 120, 500),
+    "smb": _Brief((139, 445), 400, 1500, 900),
+    "pop3": _Brief((110,), 15, 100, 200),
+    "imap": _Brief((143,), 15, 120, 400),
+    "mysql": _Brief((3306,), 50, 350, 250),
+    "postgresql": _Brief((5432,), 50, 400, 300),
+    "tds": _Brief((1433,), 200, 1200, 1300),
+    "oracle": _Brief((1521,), 150, 2600, 1400),
+}
+_SERVICE_AT = {port: service for service, brief in _BRIEF.items() for port in brief.ports}
+
+
+class _Open(NamedTuple):
+    """A connection that will be judged at its end."""
+
+    service: str
+    refused_at: int = 0
+    """How much it had received when an SSH login had been refused."""
+
+
+_JUDGED = _Open("")
+
+
+class GuessingDetector(Behaviour):
+    name = "guessing"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._sources = Table(Attempts, MEMORY, MAX_SOURCES, Attempts.size, MAX_SIZE)
+        self._open = Table(_Open, HOUR, MAX_OPEN)
+
+    def watch(self, activity: Activity) -> None:
+        self._watch_web(activity)
+        is_login = np.isin(activity.port, list(_SERVICE_AT))
+        is_login |= np.fromiter(map(_BRIEF.__contains__, activity.service.tolist()), bool, len(activity))
+        is_login |= np.fromiter(map(self._open.names().__contains__, activity.uid.tolist()), bool, len(activity))
+        is_login &= (activity.protocol == TCP) & (activity.bytes_sent > 0) & ~activity.is_midstream
+        for report in activity.reports(activity.owns_source & (is_login | (activity.refusals > 0) | activity.is_accepted)):
+            self._judge(report)
+
+    def _judge(self, report: Report) -> None:
+        """By what the server said, if that can be read, and otherwise by the size of the whole connection."""
+        known = self._open.get(report.uid, report.time)
+        service = known.service if known else report.service if report.service in _BRIEF else _SERVICE_AT.get(report.port)
+        after = _Open(service) if service else _JUDGED
+        if report.is_accepted:
+            self._succeed(report)
+            after = _JUDGED
+        elif report.refusals and service == "ssh" and not report.has_ended:
+            after = _Open(service, report.bytes_received)
+        elif report.refusals:
+            attempts = self._attempts(report.source, report.port, report.time)
+            if not report.credentials or attempts.is_new(f"{report.target} {report.credentials}"):
+                self._fail(attempts, _attempt(report), report.refusals, "refused", report.refusals)
+            after = _JUDGED
+        elif service and report.has_ended:
+            self._judge_by_size(report, _BRIEF[service], known.refused_at if known else 0)
+        elif known:
+            after = known
+
+        if report.has_ended:
+            self._open.pop(report.uid)
+        else:
+            self._open.put(report.uid, after, report.time)
+
+    def _judge_by_size(self, report: Report, brief: _Brief, refused_at: int) -> None:
+        stayed_refused = refused_at and report.bytes_received <= refused_at + SSH_FAREWELL
+        if not stayed_refused and (report.bytes_sent > brief.most_sent or report.bytes_received > brief.most_received):
+            self._succeed(report)
+            return
+        if report.bytes_sent < brief.least_sent:
+            return
+        attempts = self._attempts(report.source, report.port, report.time)
+        if brief.for_people:
+            self._fail(attempts, _attempt(report), 1, "brief")
+        elif attempts.is_new(report.bytes_sent, most=1):
+            is_hasty = attempts.examples and abs(report.start - attempts.examples[-1].start) <= HASTE
+            self._fail(attempts, _attempt(report), HASTY if is_hasty else 0, "brief")
+
+    def _watch_web(self, activity: Activity) -> None:
+        for request in activity.requests:
+            if not request.credentials or request.status == NO_ANSWER:
+                continue
+            attempt, client = attempt_at(activity, request.row), activity.client[request.row]
+            attempts = self._attempts(f"{attempt.source} {client} {attempt.target}", attempt.port, attempt.time)
+            if not attempts.is_new(request.credentials):
+                continue
+            if request.status in (401, 403, 407):
+                self._fail(attempts, attempt, 1, "refused", client=client)
+            elif request.is_form:
+                self._fail(attempts, attempt, REDIRECTED if request.status // 100 == 3 else PAGE_AGAIN, "form", client=client)
+            else:
+                attempts.succeed(ACCEPTED, LOWEST)
+
+    def _attempts(self, source: str, port: int, now: int) -> Attempts:
+        attempts = self._sources.get(f"{source} {port}", now)
+        if attempts is None or attempts.is_stale(now, MEMORY):
+            attempts = Attempts(now)
+        return self._sources.put(f"{source} {port}", attempts, now)
+
+    def _succeed(self, report: Report) -> None:
+        self._attempts(report.source, report.port, report.time).succeed(ACCEPTED, LOWEST)
+
+    def _fail(
+        self, attempts: Attempts, attempt: Attempt, weight: float, how: str, count: int = 1, client: str | None = None
+    ) -> None:
+        if not attempts.fail(attempt, weight, LIMIT, count):
+            return
+        signal = attempts.signal(GUESSING, {"how": how}, client=client)
+        # Brief sessions on many hosts of one's own side may as well be commands that ran. That is lateral movement.
+        networks = self.context.settings.networks
+        if signal.peer or how != "brief" or not (attempt.source in networks and attempt.target in networks):
+            self.report(signal)
+
+    @staticmethod
+    def describe(signal: Signal) -> str:
+        what = {
+            "refused": "logins were refused",
+            "brief": "connections ended where a failed login would",
+            "form": "different passwords were sent to a web form",
+        }
+        return f"{signal.facts['failures']} {what[str(signal.facts['how'])]} within {signal.facts['took']}"
+
+
+def _attempt(report: Report) -> Attempt:
+    return Attempt._make(getattr(report, name) for name in Attempt._fields)
