@@ -36,7 +36,7 @@ def flood(count: int) -> Iterator[Packet]:
 
 def mixed(folder: Path, copies: int) -> Iterator[Packet]:
     """The captures of a folder as one busy network: each starts within a minute, with IPv4 addresses of its own."""
-    captures = [list(_packets(path)) for path in find_captures([folder])]
+    captures = [list(packets_of(path)) for path in find_captures([folder])]
     rng = Random(0)
 
     def moved(packets: list[Packet], start: float) -> Iterator[Packet]:
@@ -49,7 +49,7 @@ def mixed(folder: Path, copies: int) -> Iterator[Packet]:
     return heapq.merge(*parts, key=lambda packet: packet[0])
 
 
-def _packets(path: Path) -> Iterator[Packet]:
+def packets_of(path: Path) -> Iterator[Packet]:
     first = None
     for chunk in datagrams(Capture(path)):
         for time, start, end in zip(

@@ -1,14 +1,20 @@
-"""Writes office.pcap: a few minutes of ordinary traffic, one infected PC and one port scan. All of it is made up."""
+"""Writes office.pcap: three minutes of ordinary traffic, an infected PC, a port scan, a check-in and a DNS tunnel.
+
+All of it is made up.
+"""
 
 from pathlib import Path
 from random import Random
 
 from training.traffic import messages, ordinary, text
+from training.traffic.outbound.parts import beats, connection, tls
+from training.traffic.outbound.tunnels import through_dns
 from training.traffic.packets import Packet, Route, Stack, refused, tcp, write_pcap
 from training.traffic.sessions import Session
 from zeekml.sensors.headers import SYN
 
 INFECTED, SCANNER, SERVER = "10.0.0.23", "10.0.0.66", "10.0.0.5"
+CALLER, TUNNELLER = "10.0.0.31", "10.0.0.42"
 WININET = [
     "Accept: */*",
     "Accept-Encoding: gzip, deflate",
@@ -20,6 +26,7 @@ WININET = [
 
 
 def office() -> list[Packet]:
+    """The ordinary traffic, and the two attacks that the models find."""
     rng = Random(1)
     packets: list[Packet] = []
     for number in range(60):
@@ -41,5 +48,14 @@ def office() -> list[Packet]:
     return packets
 
 
+def behaviours() -> list[Packet]:
+    """The two attacks that show only over time."""
+    rng, name = Random(2), "printer-status.duckdns.org"
+    packets = through_dns(rng, TUNNELLER, size=40, period=2, count=40)
+    for time in beats(rng, 12, 15, jitter=0.15):
+        packets += connection(rng, time, CALLER, ("203.0.113.50", 443), tls(rng, name, 180, 60))
+    return packets
+
+
 if __name__ == "__main__":
-    write_pcap(Path(__file__).with_name("office.pcap"), office())
+    write_pcap(Path(__file__).with_name("office.pcap"), office() + behaviours())

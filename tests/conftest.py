@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from examples import make_office
+from training.traffic.packets import write_pcap
 from zeekml import bundled
 
 settings.register_profile(
@@ -42,8 +44,14 @@ def engine(request):
 
 
 @pytest.fixture(scope="session")
-def office():
+def example():
     return ROOT / "examples" / "office.pcap"
+
+
+@pytest.fixture(scope="session")
+def office(tmp_path_factory):
+    """The example without its check-in and its tunnel: one incident for each model."""
+    return write_pcap(tmp_path_factory.mktemp("example") / "office.pcap", make_office.office())
 
 
 @pytest.fixture(scope="session")

@@ -151,7 +151,7 @@ def test_the_wheel_holds_the_models_and_scripts(tmp_path):
     shutil.rmtree(source)
     command = [sys.executable, "-m", "zeekml", "scan", ROOT / "examples/office.pcap", "--out", tmp_path / "out"]
     subprocess.run(command, cwd=tmp_path / "site", check=True)
-    assert rows(tmp_path / "out", "zeekml_stats")[0]["scored"] == "664"
+    assert rows(tmp_path / "out", "zeekml_stats")[0]["scored"] == "719"
     for pattern in (
         "bundled/models/paper/window.onnx",
         "bundled/zeek/zeekml/sensor/fragments.sig",

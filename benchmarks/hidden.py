@@ -1,0 +1,90 @@
+"""Hides each generated attack in hours of real ordinary traffic, and tells whether and how soon it is found.
+
+The captures of a folder are dealt out to a few hosts, and spread over the hours. Then each of those hosts gets one
+attack. Everything goes to files only.
+"""
+
+import argparse
+import socket
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from benchmarks.make import packets_of
+from training.traffic.outbound import checkins, domains, tunnels, uploads
+from training.traffic.outbound.parts import Scene
+from training.traffic.packets import EPOCH, Packet, write_pcap
+from zeekml import bundled
+from zeekml.incidents.phrases import how_long
+from zeekml.pipeline import Step
+from zeekml.replay.engines import replay
+from zeekml.sensors.batch import SECOND
+from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.capture.find import find_captures
+from zeekml.settings import Options
+
+LABELS = {"beacon": checkins, "tunnel": tunnels, "dga": domains, "exfil": uploads}
+ATTACKS: list[tuple[str, str, Scene]] = [
+    (name, label, scene) for label, module in LABELS.items() for name, scene in module.ATTACKS.items()
+]
+HOSTS = [f"10.77.0.{number}" for number in range(1, 8)]
+LARGEST_CAPTURE = 1_000_000
+_SOURCE, _TARGET = slice(12, 16), slice(16, 20)
+
+
+def background(folder: Path, count: int, duration: float, rng: Random) -> Iterator[Packet]:
+    """Each capture's busiest private address becomes one of ``HOSTS``."""
+    paths = [path for path in find_captures([folder]) if path.stat().st_size <= LARGEST_CAPTURE]
+    for path in rng.sample(paths, min(count, len(paths))):
+        packets = [(time, packet) for time, packet in packets_of(path) if packet[0] >> 4 == 4]
+        senders = Counter(packet[_SOURCE] for _, packet in packets if packet[12] in (10, 172, 192))
+        moved = {own: socket.inet_aton(rng.choice(HOSTS)) for own, _ in senders.most_common(1)}
+        start = rng.uniform(0, duration)
+        for time, packet in packets:
+            if start + time < duration:
+                source, target = (moved.get(packet[end], packet[end]) for end in (_SOURCE, _TARGET))
+                yield start + time, packet[:12] + source + target + packet[20:]
+
+
+def run(packets: list[Packet]) -> tuple[dict[tuple[str, str], float], int]:
+    """When the evidence for each host's first notice of each label was complete; and the number of connections."""
+    found: dict[tuple[str, str], float] = {}
+
+    def note(step: Step) -> None:
+        for row in step.verdicts.incidents:
+            for label in row.labels if row.severity != "low" else ():
+                found.setdefault((str(row.host), label), row.ts / SECOND - EPOCH)
+
+    with tempfile.TemporaryDirectory() as folder:
+        capture = Capture(write_pcap(Path(folder, "hidden.pcap"), packets))
+        return found, replay(capture, "builtin", Options(bundled.MODELS).load(), observe=note).tally.seen
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.hidden", description=__doc__)
+    parser.add_argument("folder", type=Path, help="captures of ordinary traffic")
+    parser.add_argument("--captures", type=int, default=300, help="how many of them to use")
+    parser.add_argument("--hours", type=float, default=6)
+    parser.add_argument("--seed", default="hidden")
+    given = parser.parse_args()
+    rng, duration = Random(given.seed), 3600 * given.hours
+    ordinary = list(background(given.folder, given.captures, duration, rng))
+    without_attacks, connections = run(ordinary)
+    print(f"{connections:,} ordinary connections in {given.hours:g} h; by themselves they raise: {[*without_attacks]}")
+
+    for first in range(0, len(ATTACKS), len(HOSTS)):
+        attacks, packets, starts = dict(zip(HOSTS, ATTACKS[first:], strict=False)), ordinary[:], {}
+        for host, (_, _, scene) in attacks.items():
+            own, delay = scene(rng, host), rng.uniform(0, duration / 3)
+            starts[host] = delay + min(time for time, _ in own)
+            packets += [(delay + time, packet) for time, packet in own]
+        found = run(packets)[0]
+        for host, (name, label, _) in attacks.items():
+            time = found.get((host, label))
+            print(f"{name:45} {'MISSED' if time is None else how_long(round((time - starts[host]) * SECOND))}")
+
+
+if __name__ == "__main__":
+    main()

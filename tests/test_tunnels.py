@@ -1,0 +1,49 @@
+"""Tunnels through DNS and ICMP."""
+
+from random import Random
+
+import pytest
+
+from tests.scenes import HOST, only, packets_of, played, told
+from tests.support import outcome_of
+from training.traffic import messages, text
+from training.traffic.outbound import tunnels
+from training.traffic.outbound.parts import datagrams
+from zeekml.incidents.allowlist import AllowList
+
+
+@pytest.mark.parametrize("name", tunnels.ATTACKS)
+def test_it_is_found(name, tmp_path):
+    assert told(played(tmp_path, tunnels.ATTACKS[name], seed=name).notices) == only("tunnel")
+
+
+@pytest.mark.parametrize("name", tunnels.ORDINARY)
+def test_it_passes(name, tmp_path):
+    assert not played(tmp_path, tunnels.ORDINARY[name], seed=name).notices
+
+
+@pytest.mark.parametrize("name", ["DNS tunnel, MX records", "DNS tunnel in one flow", "ICMP tunnel", "upload in pings"])
+def test_both_engines_find_it(name, engine, tmp_path):
+    assert told(played(tmp_path, tunnels.ATTACKS[name], engine).notices) == only("tunnel")
+
+
+def test_a_flow_is_found_when_its_first_packet_is_an_answer(tmp_path):
+    packets = packets_of(tunnels.through_dns, one_flow=True)[1:]
+    assert told(outcome_of(tmp_path, packets).notices) == only("tunnel")
+
+
+def test_a_tunnel_straight_to_its_server_needs_no_domain(tmp_path):
+    rng, packets = Random(0), []
+    for time in range(40):
+        turns = messages.lookup(rng, f"shell.{text.hexadecimal(rng, 40, 60)}", messages.TXT, [b"\2ok"])
+        packets += datagrams(rng, time, HOST, ("203.0.113.5", 53), turns)
+    assert told(outcome_of(tmp_path, packets).notices) == only("tunnel")
+
+
+def test_the_incidents_rule_covers_the_whole_domain(tmp_path):
+    (incident,) = played(tmp_path, tunnels.through_dns).incidents
+    (rule,) = incident.rules
+    assert " name=*." in rule
+    assert not AllowList(rule).problems
+    (tmp_path / "rules.txt").write_text(rule)
+    assert not outcome_of(tmp_path, packets_of(tunnels.through_dns), allowlist=tmp_path / "rules.txt").incidents
