@@ -10,9 +10,9 @@ from zeekml.detectors.behaviour import Behaviour, signal_about
 from zeekml.detectors.checkin_signs import RHYTHMIC, Series, signs_in_words
 from zeekml.detectors.heartbeats import Heartbeats
 from zeekml.detectors.rhythm import FEWEST_GAPS, Rhythm, rhythm_of
-from zeekml.detectors.servers import DOUBTFUL, INSIDE, PLACE, RARITY, WELL_KNOWN, kind_of_server
+from zeekml.detectors.servers import DOUBTFUL, PLACE, RARITY, are_well_known, kind_of_server
 from zeekml.detectors.signals import Signal
-from zeekml.features.activity import EMPTY, Activity, Report
+from zeekml.features.activity import EMPTY, SERVED, Activity, Report
 from zeekml.features.facts.name import name_facts
 from zeekml.incidents.phrases import counted, how_long
 from zeekml.sensors.batch import DAY, HOUR, MINUTE, SECOND, TCP, UDP
@@ -79,7 +79,8 @@ class CheckinDetector(Behaviour):
         self._first_contacts = Table(int, MEMORY, MAX_FIRST_CONTACTS)
         self._first_attempts = Table(int, MEMORY, MAX_FIRST_ATTEMPTS)
         self._names = Table(str, 7 * DAY, MAX_NAMES)
-        self._resolvers = Table(bool, MEMORY, MAX_RESOLVERS)
+        self._resolvers = Table(int, 7 * DAY, MAX_RESOLVERS)
+        """Since when each has answered lookups."""
         self._heartbeats = Heartbeats(MEMORY)
 
     def watch(self, activity: Activity) -> None:
@@ -91,10 +92,16 @@ class CheckinDetector(Behaviour):
         has_failed = a.is_first & (a.has_ended | (a.outcome < EMPTY))
         is_opening = is_own & ~a.is_midstream & (has_failed | ((size > 0) & (size_before == 0)))
         a = self._with_remembered_names(a, is_opening & ~a.is_named & ~a.target_inside)
+        self._note_resolvers(a)
+        # Connections to the site's own names are followed, if only so that their lookups do not count.
+        is_plain = are_well_known(a) | (a.target_inside & ~a.server.astype(bool))
+        matters = ~is_plain | (a.margin >= DOUBTFUL)
         # Logs give each later request and query of a connection, where a sensor gives its growing totals.
-        self._count_beats(a, is_opening | (is_own & a.is_named & a.from_logs))
+        self._count_beats(a, matters & (is_opening | (is_own & a.is_named & a.from_logs)))
         if not a.from_logs:
-            for report, series, rhythm, beats, size_of_beat in self._heartbeats.follow(a, is_own, is_opening):
+            for report, series, rhythm, beats, size_of_beat in self._heartbeats.follow(
+                a, is_own & ~is_opening, is_opening & matters
+            ):
                 if strength := series.strength(rhythm, beats, report.time, is_weak=True, has_equal_sizes=False):
                     self._tell(series, report, rhythm, strength, {"way": "heartbeat", "size": size_of_beat})
 
@@ -108,25 +115,19 @@ class CheckinDetector(Behaviour):
                 servers[row] = self._names.put(key, name, now)
         return replace(activity, server=servers)
 
+    def _note_resolvers(self, a: Activity) -> None:
+        rows = a.in_order(a.is_first & a.owns_target & a.target_inside & (a.port == 53) & (a.outcome == SERVED))
+        # Backwards, so that each keeps its earliest time.
+        for host, time in dict(a.columns(rows[::-1], "target", "time")).items():
+            self._resolvers.put(host, self._resolvers.get(host, time) or time, time)
+
     def _count_beats(self, a: Activity, is_beat: np.ndarray) -> None:
-        is_answered = a.outcome >= EMPTY
-        resolves = a.is_first & a.owns_target & a.target_inside & (a.port == 53) & is_answered
-        rows = a.in_order(is_beat | resolves)
-        flags = zip(*(each[rows].tolist() for each in (is_beat, resolves, is_answered)), strict=True)
-        columns = a.columns(rows, *PLACE), a.columns(rows, "time", "port", "service", "margin"), flags
-        for row, place, (now, port, service, margin), (counts, is_resolver, answered) in zip(
-            rows.tolist(), *columns, strict=True
-        ):
+        rows = a.in_order(is_beat)
+        columns = a.columns(rows, *PLACE), a.columns(rows, "time", "port", "service", "margin", "outcome")
+        for row, place, (now, port, service, margin, outcome) in zip(rows.tolist(), *columns, strict=True):
             name, host, target = place[:3]
-            if is_resolver:
-                self._resolvers.put(target, True, now)
-            kind, is_lookup = kind_of_server(*place), service == "dns"
-            if is_lookup:
-                matters = RARITY[kind] > 0 and self._may_call(host, name, now)
-            else:
-                # Connections to the site's own names are followed only so that their lookups do not count.
-                matters = margin >= DOUBTFUL or (kind != WELL_KNOWN and (kind != INSIDE or name is not None))
-            if not (counts and matters):
+            kind, is_lookup, answered = kind_of_server(*place), service == "dns", outcome >= EMPTY
+            if is_lookup and not (RARITY[kind] and self._may_call(host, name, now)):
                 continue
             key = f"{host} {name}" if name else f"{host} {target} {port}"
             contacts = self._series.get(key, now) or self._begin(key, kind, now, answered)
@@ -142,7 +143,8 @@ class CheckinDetector(Behaviour):
 
     def _may_call(self, host: str, name: str | None, now: int) -> bool:
         """Whether a lookup may be a check-in. Resolvers repeat others' lookups, and systems search for services."""
-        if not name or name.startswith(("wpad.", "isatap.")) or self._resolvers.get(host, now):
+        is_resolver = (self._resolvers.get(host, now) or now) < now
+        if not name or name.startswith(("wpad.", "isatap.")) or is_resolver:
             return False
         return not (name_facts(name).service_label or name_facts(name).holds_address)
 

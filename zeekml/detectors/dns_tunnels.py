@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
+
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
-from zeekml.detectors.servers import FEW_HOSTS, RARITY, WELL_KNOWN, domain_of, kind_of_name
+from zeekml.detectors.servers import FEW_HOSTS, RARITY, WELL_KNOWN, are_well_known, domain_of, kind_of_name
 from zeekml.detectors.signals import ENOUGH, FAINT, Crowd, Signal
 from zeekml.features.activity import Activity, Query, Report
 from zeekml.features.facts.name import name_facts
@@ -86,22 +88,24 @@ class DnsTunnelDetector(Behaviour):
     def watch(self, activity: Activity) -> None:
         a = activity
         is_own = a.owns_source & (a.source_inside | ~a.target_inside) & ~a.to_group
-        samples: dict[int, list[Query]] = {}
+        carriers: dict[int, list[Query]] = {}
         for query in a.queries:
-            samples.setdefault(query.row, []).append(query)
-        rows = a.in_order(is_own & (a.server.astype(bool) | (a.port == 53)))
+            if _may_carry(query.name, query.kind):
+                carriers.setdefault(query.row, []).append(query)
+        sampled = np.bincount(np.array([query.row for query in a.queries], int), minlength=len(a))
+        is_wanted = np.where(a.port == 53, ~a.is_first, a.server.astype(bool) & ~are_well_known(a))
+        is_wanted[list(carriers)] = True
+        rows = a.in_order(is_own & is_wanted)
         for row, (now, host, uid, port, server) in zip(rows.tolist(), a.columns(rows, *_FIELDS), strict=True):
             if port != 53:
                 # A host that goes on to visit such names is using a CDN, or the site's own machines.
-                if kind_of_name(server) != WELL_KNOWN:
-                    self._channels.pop(f"{host} {_parts(server)[1]}")
+                self._channels.pop(f"{host} {_parts(server)[1]}")
                 continue
-            sample = samples.get(row, ())
-            carriers = [query for query in sample if _may_carry(query.name, query.kind)]
-            if len(carriers) < len(sample):
+            own = carriers.get(row, [])
+            if len(own) < sampled[row]:
                 self._flows.pop(uid)
-            if carriers or self._flows.get(uid, now):
-                self._take(a.report(row), carriers, len(sample), is_whole=a.from_logs)
+            if own or self._flows.get(uid, now):
+                self._take(a.report(row), own, int(sampled[row]), is_whole=a.from_logs)
 
     def _take(self, report: Report, carriers: list[Query], sampled: int, is_whole: bool) -> None:
         now = report.time

@@ -55,12 +55,12 @@ class Heartbeats:
         # By ends and not by uid: after some quiet minutes, a sensor takes the same connection for a new one.
         self._connections = Table(_Connection, memory, MAX_CONNECTIONS, _Connection.seconds_of_credit)
 
-    def follow(self, activity: Activity, is_own: np.ndarray, is_opening: np.ndarray) -> Iterator[Heartbeat]:
+    def follow(self, activity: Activity, goes_on: np.ndarray, is_opening: np.ndarray) -> Iterator[Heartbeat]:
         """A connection whose opening was not seen is left out, as nothing is known of its server."""
         a = activity
         growth = a.bytes_sent + a.bytes_received - a.bytes_sent_before - a.bytes_received_before
         opens = is_opening & ~a.has_ended & (growth > 0) & (a.port != 53)
-        rows = a.in_order(opens | (is_own & ~is_opening & (growth > 0)))
+        rows = a.in_order(opens | (goes_on & (growth > 0)))
         extras = zip(rows.tolist(), opens[rows].tolist(), growth[rows].tolist(), strict=True)
         for (row, is_new, grown), place, values in zip(
             extras, a.columns(rows, *PLACE), a.columns(rows, *_FIELDS), strict=True
@@ -74,8 +74,6 @@ class Heartbeats:
                         kind, server=place[0], service=a.service[row], indirect=place[4], latest=latest
                     )
                     self._connections.put(key, opened, now).add_margin(margin)
-                else:
-                    self._connections.pop(key)
             elif (connection := self._connections.get(key, now)) and latest > connection.latest and not has_ended:
                 connection.steps = [*connection.steps[1 - KEPT_STEPS :], (latest - connection.latest, grown)]
                 connection.latest = latest

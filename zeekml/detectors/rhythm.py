@@ -47,9 +47,10 @@ def fit(gaps: list[float]) -> Rhythm:
     """Compares a timer, whose gaps spread evenly around its period, with events that come at random."""
     if len(gaps) < FEWEST_GAPS:
         return NO_RHYTHM
-    period = median(gaps)
-    ratios = [gap / period for gap in gaps]
-    bits, width = max((sum(_bits(ratio, width) for ratio in ratios), width) for width in JITTERS)
+    middle = median(gaps)
+    # With many missed beats the middle gap may be two periods, so a short one is tried as well.
+    timers = [*((middle, width) for width in JITTERS), (sorted(gaps)[len(gaps) // 4], JITTERS[0])]
+    bits, period, width = max((_bits(gaps, *timer, middle), *timer) for timer in timers)
     on_time = [gap for gap in gaps if abs(gap / period - 1) <= width] or gaps
     mean = sum(on_time) / len(on_time)
     # Evenly spread values lie, on average, half as far from their middle as the farthest does.
@@ -57,12 +58,12 @@ def fit(gaps: list[float]) -> Rhythm:
     return Rhythm(mean, jitter, bits, len(gaps))
 
 
-def _bits(ratio: float, width: float) -> float:
-    """For one gap of ``ratio`` periods. By chance, gaps are exponential, here with a median of one period."""
-    if abs(ratio - 1) <= width:
-        by_timer = ON_TIME / (2 * width)
-    elif abs(ratio - 2) <= 2 * width:
-        by_timer = ONE_MISSED / (4 * width)
-    else:
-        return math.log2(ASTRAY)
-    return math.log2(by_timer / math.log(2)) + ratio
+def _bits(gaps: list[float], period: float, width: float, middle: float) -> float:
+    """By chance, gaps are exponential. With the median m, their density is ln 2 / m / 2 ** (gap / m)."""
+    slack = width * period
+    on_time = [gap for gap in gaps if abs(gap - period) <= slack]
+    late = [gap for gap in gaps if gap > period + slack and abs(gap - 2 * period) <= 2 * slack]
+    bits = (len(gaps) - len(on_time) - len(late)) * math.log2(ASTRAY)
+    for some, density in ((on_time, ON_TIME / (2 * slack)), (late, ONE_MISSED / (4 * slack))):
+        bits += len(some) * math.log2(density * middle / math.log(2)) + sum(some) / middle
+    return bits

@@ -2,6 +2,9 @@
 
 from functools import lru_cache
 
+import numpy as np
+
+from zeekml.features.activity import Activity
 from zeekml.features.facts.name import name_facts
 from zeekml.features.facts.shapes import switches
 from zeekml.features.name_lists import LISTED, POPULAR, name_lists, registered_domain
@@ -36,6 +39,13 @@ def kind_of_server(name: str | None, source: str, target: str, target_inside: bo
         return INSIDE
     kind = kind_of_name(name) if name else UNNAMED
     return UNKNOWN if kind == INSIDE else kind
+
+
+def are_well_known(activity: Activity) -> np.ndarray:
+    """For each row, whether it has a popular name. Most do, and detectors skip those before their loops."""
+    names = activity.server.tolist()
+    well_known = {name for name in set(names) if name and kind_of_name(name) == WELL_KNOWN}
+    return np.fromiter(map(well_known.__contains__, names), bool, len(names))
 
 
 def _are_neighbours(one: str, other: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
-from zeekml.detectors.servers import FEW_HOSTS, IN_WORDS, PLACE, RARITY, kind_of_server
+from zeekml.detectors.servers import FEW_HOSTS, IN_WORDS, PLACE, RARITY, are_well_known, kind_of_server
 from zeekml.detectors.signals import ENOUGH, FAINT, Crowd, Signal
 from zeekml.features.activity import Activity, Report
 from zeekml.incidents.phrases import how_long
@@ -62,6 +62,7 @@ class UploadDetector(Behaviour):
         # Without a connection's start, it is not known which end is the client.
         may_count = a.owns_source & ~a.to_group & ~a.is_reaction & ~a.is_midstream & (a.port != 53)
         may_count &= ~a.target_inside | (a.source_inside & (a.indirect | ~is_opening))
+        may_count &= ~(is_opening & are_well_known(a))
         is_piece = sent + received >= PIECE
         rows = a.in_order(may_count & (is_piece | (is_opening != a.has_ended)))
         extras = zip(is_opening[rows].tolist(), is_piece[rows].tolist(), rows.tolist(), strict=True)
