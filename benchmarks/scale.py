@@ -10,7 +10,7 @@ from benchmarks.measure import together
 
 PREPARE = """import sys, pathlib
 from training.data.corpus import extract_all
-from training.defaults.session_data import session_set
+from training.image_trees.data import session_set
 from training.defaults.window_data import streams
 from zeekml.evaluation.labels import labelled_captures
 corpus = extract_all(labelled_captures(pathlib.Path(sys.argv[1])))

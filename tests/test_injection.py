@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.defaults import web_values
+from training.figures import web_values
 from training.traffic.values import attack_value, awkward_value
 from training.traffic.web import pair
 from zeekml.features.extract import extract

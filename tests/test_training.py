@@ -16,14 +16,14 @@ from training import loop
 from training.data import cache, class_folders
 from training.data.corpus import extract_all, training_captures
 from training.defaults import session
-from training.defaults.disguise import disguised
-from training.defaults.session_data import folds, session_set
+from training.image_trees.disguise import disguised
+from training.image_trees.data import folds, session_set
 from training.defaults.window_data import streams, windows_of
 from training.export import export
 from training.finetune import UNSEEN_SEED
-from training.nets import traits
+from training.image_trees import traits
 from training.nets.ca_mobilenet import CaMobileNet
-from training.nets.forest import Forest
+from training.image_trees.forest import Forest
 from training.nets.im_mobilenet import ImMobileNet, eca_kernel
 from training.papers.augment import with_rare_classes_augmented
 from training.papers.results import cost
@@ -227,7 +227,11 @@ def test_prepared_data_is_keyed_by_content_and_labels(tmp_path):
 
 @pytest.mark.parametrize(
     ("edited", "is_stale"),
-    [("training/traffic/text.py", True), ("zeekml/features/__init__.py", True), ("training/nets/forest.py", False)],
+    [
+        ("training/traffic/text.py", True),
+        ("zeekml/features/__init__.py", True),
+        ("training.image_trees.forest.py", False),
+    ],
 )
 def test_prepared_data_is_keyed_by_the_code_that_it_depends_on(edited, is_stale, tmp_path):
     for package in ("training", "zeekml"):

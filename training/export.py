@@ -46,5 +46,8 @@ def write_model(model: onnx.ModelProto, metadata: Metadata, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_suffix(".part")
     part.write_bytes(model.SerializeToString())
-    Model(part, metadata.kind)
-    part.replace(path)
+    try:
+        Model(part, metadata.kind)
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from training.data.corpus import Extracted, extract_all
 from training.defaults import session, window
-from training.defaults.session_data import session_set
+from training.image_trees.data import session_set
 from training.defaults.window_data import Composer, streams, windows_of
-from training.nets.forest import Forest
+from training.image_trees.forest import Forest
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation.labels import BENIGN, LabelledCapture, fingerprints

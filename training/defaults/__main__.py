@@ -8,7 +8,7 @@ from training import loop
 from training.data.cache import cached, digest, of_captures, of_code
 from training.data.corpus import extract_all, training_captures
 from training.defaults import baseline, session, validate, window
-from training.defaults.session_data import SessionSet, session_set
+from training.image_trees.data import SessionSet, session_set
 from training.defaults.window_data import Composer, Stream, streams
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError

@@ -14,6 +14,8 @@ from publicsuffixlist import PublicSuffixList
 from zeekml.features.name_lists import AS_SYMBOL, EDGE, ODDS_SCALE, SYMBOLS, bits_of
 
 POPULAR_LISTS = ("cisco_top20k", "tranco10k", "majestic_million", "microsoft", "apple", "crl-hostname")
+_NOBODYS = {"example.com", "example.net", "example.org"}
+"""They are much asked for, but stand for any site."""
 _FEWEST_SITES = 50
 """A top-level domain with fewer than this has about the usual standing."""
 
@@ -29,7 +31,7 @@ def build(path: Path) -> None:
     suffixes = PublicSuffixList()
 
     def domains(*list_names: str) -> set[str]:
-        return {suffixes.privatesuffix(name) or name for each in list_names for name in entries(each)}
+        return {suffixes.privatesuffix(name) or name for each in list_names for name in entries(each)} - _NOBODYS
 
     asked_for, visited = domains("tranco"), domains("google-chrome-crux-1million")
     popular = domains(*POPULAR_LISTS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from training import loop
 from training.defaults import window
-from training.defaults.session_data import FOLDS, SessionSet, folds
+from training.image_trees.data import FOLDS, SessionSet, folds
 from training.defaults.window_data import Composer, Stream, windows_of
 from training.traffic.corpus import SCENES
 from zeekml.detectors.session import SessionDetector

@@ -30,8 +30,10 @@ PAIRS: dict[Callable[[Random], Pair], tuple[str, float]] = {
 EVERYDAY: dict[Callable[[Random], Exchange], float] = {
     web.browsing: 4,
     web.device: 4,
+    web.installation: 1,
     web.through_proxy: 0.5,
     encrypted.everyday: 3,
+    raw.everyday: 3,
     lookups.everyday: 3,
 }
 """What attacks could be mistaken for, besides their twins."""

@@ -22,7 +22,7 @@ _COMMANDS = ("id", "whoami", "uname -a", "cat /etc/passwd", "ls -la", "ifconfig"
 
 
 def program(rng: Random) -> bytes:
-    return rng.choice((b"MZ\x90\0\x03\0", b"MZ\x90\0\x03\0", b"\x7fELF\x01\x01\x01")) + rng.randbytes(900)
+    return rng.choice((b"MZ\x90\0\x03\0",) * 5 + (b"\x7fELF\x01\x01\x01",)) + rng.randbytes(900)
 
 
 def stager(rng: Random) -> bytes:

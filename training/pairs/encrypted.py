@@ -147,7 +147,7 @@ def doubtful_name(rng: Random) -> Pair:
 
 
 def everyday(rng: Random) -> Exchange:
-    server = servers.one_of(rng, servers.ANY)
+    server = servers.one_of(rng, servers.ANY | {servers.unlisted: 5, servers.bare: 2, servers.dynamic: 0.02})
     certificate = rng.choice((None, _home_made(rng) if server.inside else _issued(rng, server)))
-    port = 443 if rng.random() < 0.85 or str(server.name).count(".") == 2 else servers.odd_port(rng)
-    return Handshake(rng.random(), server, port, certificate, is_browser=rng.random() < 0.5).exchange()
+    port = 443 if rng.random() < 0.7 else servers.odd_port(rng)
+    return Handshake(rng.random(), server, port, certificate, rng.random() < 0.9, rng.random() < 0.4).exchange()

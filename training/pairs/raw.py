@@ -72,6 +72,19 @@ def own_cipher(rng: Random) -> Pair:
     return Pair(rng.choice(twins) if server.name else attack, attack)
 
 
+def everyday(rng: Random) -> Exchange:
+    """Games, chat, file sharing and devices speak their own protocols, often to bare addresses."""
+
+    def fields() -> bytes:
+        kinds = rng.randbytes(rng.randint(1, 200)), bytes(rng.randint(1, 60)), rng.randbytes(2), _ordinary_text(rng)
+        return _message(rng, b"".join(rng.choices(kinds, k=rng.randint(1, 6))))
+
+    server = servers.one_of(rng, servers.ANY | {servers.bare: 12, servers.unlisted: 4, servers.dynamic: 0})
+    said = fields()
+    answer = rng.choice((b"", fields(), said[:8] + fields()))
+    return Exchange(server, _port(rng), said, answer, rng.choice((TCP, TCP, UDP)), rng.random() < 0.15)
+
+
 def mining(rng: Random) -> Pair:
     def call(method: str, params: object) -> bytes:
         return json.dumps({"id": 1, "method": method, "params": params}).encode() + b"\n"
@@ -117,6 +130,7 @@ def ping_cargo(rng: Random) -> Pair:
             (b"abcdefghijklmnopqrstuvw" * 40)[:size],
             (rng.randbytes(16) + bytes(range(16, 256)) * 4)[:size],
             bytes(size),
+            (text.token(rng, 8, 60).encode() * 100)[:size],
             rng.randbytes(size),
             f"{text.words(rng, 2, 7)} monitor".encode()[:60],
         )

@@ -30,6 +30,13 @@ def unlisted(rng: Random) -> Server:
     return Server(text.address(rng), f"{rng.choice(('', '', 'www.', 'api.', 'mail.', 'app.'))}{label}.{ending}")
 
 
+def rented(rng: Random) -> Server:
+    provider = rng.choice(("cloudfront.net", "s3.amazonaws.com", "azurewebsites.net", "herokuapp.com", "akamaihd.net"))
+    return Server(
+        text.address(rng), f"{rng.choice((text.token(rng, 6, 14).lower(), text.words(rng, 1, 3, '-')))}.{provider}"
+    )
+
+
 def throwaway(rng: Random) -> Server:
     label = str(unlisted(rng).name).split(".")[-2] + text.token(rng, 0, 2, string.digits)
     return Server(text.address(rng), f"{label}.{rng.choice(_CHEAP)}")
@@ -70,7 +77,7 @@ def one_of(rng: Random, weights: dict[Maker, float]) -> Server:
     return rng.choices(list(weights), list(weights.values()))[0](rng)
 
 
-TRUSTED: dict[Maker, float] = {popular: 5, listed: 2, inside: 1.5, bare_inside: 2}
+TRUSTED: dict[Maker, float] = {popular: 5, listed: 2, rented: 0.7, inside: 1.5, bare_inside: 2}
 PUBLIC: dict[Maker, float] = {popular: 5, listed: 2}
 DOUBTFUL: dict[Maker, float] = {bare: 4, unlisted: 2, throwaway: 2, generated: 1, dynamic: 1}
 ANY: dict[Maker, float] = {**TRUSTED, unlisted: 2, bare: 0.7, throwaway: 0.3, dynamic: 0.1}

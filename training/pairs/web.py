@@ -74,8 +74,8 @@ def check_in(rng: Random) -> Pair:
 
 
 def download(rng: Random) -> Pair:
-    """No person asks a doubtful server for a program or a script."""
-    client = clients.headless(rng) if rng.random() < 0.85 else messages.tool(rng)
+    """A client that hides what it is asks a doubtful server for a program or a script. Honest tools do so daily."""
+    client = clients.headless(rng)
     folder = rng.choice((contents.folder(rng),) * 4 + ("/wp-content/uploads/", "/wp-includes/"))
     path = folder + contents.stem(rng)
     extension, content = rng.choice(
@@ -92,7 +92,11 @@ def download(rng: Random) -> Pair:
     other, file, other_kind = contents.ordinary_file(rng)
     twins = (
         replace(attack, server=servers.one_of(rng, servers.TRUSTED)),
-        replace(attack, server=servers.one_of(rng, servers.TRUSTED)),
+        replace(
+            attack,
+            client=clients.program(rng),
+            server=servers.one_of(rng, servers.ANY | {servers.unlisted: 8, servers.bare: 3}),
+        ),
         replace(attack, target=f"{path}.{other}", answer=(file, other_kind), server=servers.one_of(rng, servers.ANY)),
         replace(attack, client=messages.browser(rng), referer=True, server=servers.one_of(rng, servers.ANY)),
     )
@@ -205,6 +209,16 @@ def device(rng: Random) -> Exchange:
     target = rng.choice(("/", ordinary.path(rng), f"{ordinary.path(rng)}?{ordinary.form(rng)}", "/description.xml"))
     answer = rng.choice((contents.document(rng), (b"", "text/plain"), (b"ok", "text/html")))
     return Visit(rng.random(), client, server, target, answer=answer).exchange()
+
+
+def installation(rng: Random) -> Exchange:
+    """Administrators' scripts fetch releases and firmware from anywhere, with any library."""
+    client = rng.choice((clients.program, clients.program, clients.nameless))(rng)
+    release = f"/{text.words(rng, 1, 2, '/')}/v{rng.randrange(9)}.{rng.randrange(30)}/{text.words(rng, 1, 3, '-')}"
+    extension, file = rng.choice((("", b"\x7fELF\2\1\1"), (".bin", b""), (".img", b""), (".sh", b"#!/bin/sh\n")))
+    content = file + (text.words(rng, 50, 99).encode() if extension == ".sh" else rng.randbytes(900))
+    server = servers.one_of(rng, servers.ANY | {servers.unlisted: 8, servers.bare: 3})
+    return Visit(rng.random(), client, server, release + extension, answer=(content, BINARY)).exchange()
 
 
 def through_proxy(rng: Random) -> Exchange:

@@ -7,7 +7,7 @@ import numpy as np
 from training.data import class_folders
 from training.data.cache import cached, digest, of_captures, of_code
 from training.data.corpus import extract_all, training_captures
-from training.defaults.session_data import folds, session_set
+from training.image_trees.data import folds, session_set
 from zeekml.evaluation.labels import BENIGN
 from zeekml.features.images import session_images
 

@@ -17,7 +17,7 @@ VOLUME_ATTACKS = ("scan", "dos", "bruteforce")
 """What the window model is there to find."""
 
 _COLUMNS = {
-    **{name: name for name in ("file", "category", "split", "group", "purity", "use")},
+    **{name: name for name in ("file", "category", "split", "group", "purity", "use", "publisher", "year")},
     **dict.fromkeys(("attackerips", "attackerip", "attackers", "attacker"), "attacker_ips"),
 }
 """A manifest's columns, by their ``column_key``. It may have others."""
@@ -34,6 +34,9 @@ class LabelledCapture:
     attackers: frozenset[str] = frozenset()
     may_train: bool = True
     """A manifest's ``use`` column can keep a capture for evaluation."""
+    publisher: str = ""
+    """Who recorded it. In a manifest that does not say, each group counts as one."""
+    year: int | None = None
 
 
 def fingerprints(captures: list[LabelledCapture]) -> tuple[str, ...]:
@@ -131,4 +134,6 @@ def _from_row(row: dict[str, str], root: Path) -> LabelledCapture:
     attackers = frozenset(
         str(ipaddress.ip_address(host)) for host in re.findall(r"[^\s,;]+", row.get("attacker_ips", ""))
     )
-    return LabelledCapture(path, category, row.get("group") or row["file"], purity == "pure", attackers, use == "train")
+    group, year = row.get("group") or row["file"], row.get("year", "")
+    origin = row.get("publisher") or group, int(year) if re.fullmatch(r"[0-9]{4}", year) else None
+    return LabelledCapture(path, category, group, purity == "pure", attackers, use == "train", *origin)

@@ -169,7 +169,7 @@ def _trial_sessions() -> dict[str, np.ndarray]:
     packets[2] = 1, 1448, 0.1, ACK
     flow = np.zeros((3, len(NAMES)), np.float32)
     flow[1], flow[2] = 1, 1000
-    table = np.repeat(np.array([[0], [1], [2]], np.float32), len(facts.NAMES), axis=1)
+    table = np.repeat(np.array([[0], [0.5], [1]], np.float32), len(facts.NAMES), axis=1)
     return {"image": image.reshape(3, SESSION_SIDE, SESSION_SIDE), "packets": packets, "flow": flow, "facts": table}
 
 

@@ -86,9 +86,14 @@ REASONS: dict[str, Reason] = {
     "gets_program": Reason(
         "downloads a program",
         lambda f: (f.answer_program or f.program_file) and not (f.answer_disguised_program or f.answer_script),
-        {"answer_program": 0, "program_file": 0, "answer_opaque": 0},
+        {"answer_program": 0, "answer_windows_program": 0, "program_file": 0, "answer_opaque": 0},
     ),
-    **_flag("answer_disguised_program", "downloads a program that is passed off as something else", answer_program=0),
+    **_flag(
+        "answer_disguised_program",
+        "downloads a program that is passed off as something else",
+        answer_program=0,
+        answer_windows_program=0,
+    ),
     **_flag("answer_script", "downloads a shell or PowerShell script", program_file=0),
     **_flag("answer_shell", "the answer is the output of a shell command"),
     **_flag("answer_opaque", "the answer is binary or encoded, and of no known format", answer_mislabelled=0),

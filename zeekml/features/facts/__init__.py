@@ -32,6 +32,8 @@ GROUPS: tuple[Any, ...] = (
 NAMES: tuple[str, ...] = tuple(name for group in GROUPS for name in group._fields)
 COLUMN = {name: column for column, name in enumerate(NAMES)}
 _FIRST_COLUMN = dict(zip(GROUPS, accumulate((len(group._fields) for group in GROUPS), initial=0), strict=False))
+_UNSEEN_TARGET = TargetFacts(program_file=True)
+"""A program is not in disguise for the request's being lost."""
 
 
 def fact_table(talks: Sequence[Talk], surroundings: Sequence[Surroundings]) -> np.ndarray:
@@ -86,15 +88,14 @@ def _request_and_answer(talk: Talk) -> tuple[bytes, bytes]:
 
 def _web_facts(talk: Talk) -> Iterator[tuple[float, ...]]:
     asked, answer = _request_and_answer(talk)
-    asked_for_program = True
+    target = _UNSEEN_TARGET
     if asked:
         request = http.message(asked)
         target = target_facts(request, talk.service.names_address())
-        asked_for_program = target.program_file
         yield target
         if not target.connect:
             yield header_facts(request)
         if score := injection_of(talk).score:
             yield InjectionFacts(score)
     if response := http.final_response(answer):
-        yield response_facts(response, asked_for_program)
+        yield response_facts(response, target)

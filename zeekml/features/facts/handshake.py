@@ -1,4 +1,4 @@
-"""Facts about a TLS handshake."""
+"""Facts about a TLS handshake. Versions, ciphers and extensions are left out, as they tell the client's age."""
 
 from typing import NamedTuple
 
@@ -14,11 +14,7 @@ class HandshakeFacts(NamedTuple):
     offers_other: bool = False
     greases: bool = False
     """It has made-up values, as most browsers send to keep servers tolerant."""
-    ciphers: int = 0
-    extensions: int = 0
     certificate_seen: bool = False
-    chain_length: int = 0
-    """In bytes."""
     lone_certificate: bool = False
     self_signed: bool = False
     issuer_parts: int = 0
@@ -42,8 +38,6 @@ def handshake_facts(said: bytes, answer: bytes, is_named: bool) -> HandshakeFact
         offers_web,
         bool(hello.protocols) and not offers_web,
         hello.greases,
-        hello.ciphers,
-        hello.extensions,
     )
     chain = tls.certificates(answer)
     leaf = chain and certificate.read(chain.first)
@@ -52,7 +46,6 @@ def handshake_facts(said: bytes, answer: bytes, is_named: bool) -> HandshakeFact
     issuer = b" ".join(leaf.issuer).lower()
     return facts._replace(
         certificate_seen=True,
-        chain_length=chain.length,
         lone_certificate=chain.is_alone,
         self_signed=leaf.subject == leaf.issuer,
         issuer_parts=len(leaf.issuer),

@@ -22,7 +22,7 @@ _MINING = re.compile(
 )
 """The Stratum protocol and its relatives."""
 _SEPARATOR = re.compile(rb"\||<[|*]>|::|~|\^|#|@@")
-_TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
+_TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]|\x80.\x01\x03[\x00-\x03]", re.DOTALL)
 _INNER_PACKET = re.compile(rb"(?:....)?\x45[\x00-\x10]....[\x00\x40]\x00.[\x01\x06\x11]", re.DOTALL)
 _STAMP = 16
 """A ping may begin with a time of that many bytes."""
@@ -97,7 +97,7 @@ def ping_facts(talk: Talk) -> PingFacts:
     said = talk.said
     cargo = said[_STAMP:] if len(said) >= 2 * _STAMP else said
     steps = np.diff(np.frombuffer(cargo[:SAMPLE], np.uint8))
-    is_pattern = len(set(cargo)) <= 4 or cargo[:16] == cargo[16:32]
+    is_pattern = len(set(cargo)) <= 4 or cargo.find(cargo[:16], 1, 80) > 0
     return PingFacts(
         ping_length=len(said),
         ping_filler=1 if is_pattern else round(np.count_nonzero(steps <= 1) / len(steps), 2),

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from zeekml.features.facts.request import TargetFacts
 from zeekml.features.facts.shapes import MACHINE_CODE, PROGRAM, SCRIPT, SHELL, plain, printable_share
 from zeekml.features.protocols.http import Message
 
@@ -21,12 +22,11 @@ class ResponseFacts(NamedTuple):
     status_ok: bool = False
     status_missing_page: bool = False
     status_redirect: bool = False
-    server_unnamed: bool = False
-    answer_headers: int = 0
     answer_empty: bool = False
     answer_program: bool = False
+    answer_windows_program: bool = False
     answer_disguised_program: bool = False
-    """The request or the answer calls it something else."""
+    """The request or the answer calls it something else. Only Windows' programs need an extension."""
     answer_script: bool = False
     answer_shell: bool = False
     answer_markup: bool = False
@@ -41,28 +41,29 @@ class ResponseFacts(NamedTuple):
 NO_RESPONSE = ResponseFacts()
 
 
-def response_facts(response: Message, asked_for_program: bool) -> ResponseFacts:
+def response_facts(response: Message, asked: TargetFacts) -> ResponseFacts:
     status, headers, body = response.first_line[9:12], response.headers, response.body
     if b"transfer-encoding" in headers and (size := _CHUNK_SIZE.match(body)):
         body = body[size.end() :]
     kind = headers.get(b"content-type", b"").lower()
     is_text = len(body) >= _FEWEST_BYTES and printable_share(body) > 0.85
     is_program = bool(PROGRAM.match(body) or MACHINE_CODE.match(body))
-    is_known = bool(_KNOWN_FILE.match(body)) or b"content-encoding" in headers or status == b"206"
+    is_known = bool(_KNOWN_FILE.match(body)) or b"content-encoding" in headers or status in (b"101", b"206")
     is_markup = is_text and body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"<", b"{", b"[")
     is_binary = len(body) >= _FEWEST_BYTES and not is_text and not _is_other_alphabet(body)
     is_opaque = not is_program and not is_known and (is_binary or bool(_ENCODED.match(body)))
+    is_for_windows = is_program and not body.startswith((b"\x7fELF", b"\xcf\xfa", b"\xca\xfe"))
+    is_misnamed = not asked.program_file and (is_for_windows or not asked.no_extension)
     text = plain(body) if is_text else b""
     return ResponseFacts(
         answered=True,
         status_ok=status == b"200",
         status_missing_page=status == b"404",
         status_redirect=status.startswith(b"3"),
-        server_unnamed=response.whole and b"server" not in headers,
-        answer_headers=len(headers) if response.whole else 12,
         answer_empty=headers.get(b"content-length") == b"0",
         answer_program=is_program,
-        answer_disguised_program=is_program and (not asked_for_program or kind.startswith((b"image/", b"text/"))),
+        answer_windows_program=is_for_windows,
+        answer_disguised_program=is_program and (is_misnamed or kind.startswith((b"image/", b"text/"))),
         answer_script=not is_markup and bool(SCRIPT.search(text)),
         answer_shell=bool(SHELL.search(text)),
         answer_markup=is_markup,

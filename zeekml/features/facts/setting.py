@@ -19,6 +19,8 @@ _HOME_PORTS = {
 }
 """Where a service is usually found. One that is not here is at home anywhere."""
 _EPHEMERAL = 32768
+_FEWEST_BYTES = 3
+"""Less is a keep-alive, or all that a sensor kept."""
 _MOST_DOUBT = 4
 _RANDOM_SPELLING = 12
 
@@ -35,7 +37,6 @@ class SettingFacts(NamedTuple):
     udp: bool
     midstream: bool
     to_group: bool
-    client_inside: bool
     server_inside: bool
     """Not for a resolver or a proxy, unless the name that it is asked for is a local one."""
     web_port: bool
@@ -61,13 +62,12 @@ def setting_facts(talk: Talk, around: Surroundings, name: NameFacts, is_impostor
         service == "ssl" or service == "quic",
         service == "dns",
         service == "icmp",
-        service is None,
+        service is None and len(talk.said) + len(talk.answer) >= _FEWEST_BYTES,
         service == "smtp" or service == "ftp",
         service == "irc",
         talk.protocol == UDP,
         around.midstream,
         around.to_group,
-        around.client_inside,
         server_inside,
         port in WEB_PORTS or not has_port,
         port < 1024 or not has_port,

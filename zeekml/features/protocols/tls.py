@@ -15,15 +15,12 @@ _BEFORE_NAME = 5
 
 class Hello(NamedTuple):
     whole: bool = False
-    ciphers: int = 0
-    extensions: int = 0
     greases: bool = False
     protocols: bytes = b""
     """The ALPN extension, as it is."""
 
 
 class Chain(NamedTuple):
-    length: int
     is_alone: bool
     first: bytes
     """The server's own certificate, as far as it is there."""
@@ -51,8 +48,6 @@ def hello_of(stream: bytes) -> Hello:
     extensions = dict(_extensions(hello))
     return Hello(
         whole=len(hello) >= _MESSAGE_HEADER + _number(hello, 1, 3),
-        ciphers=_number(hello, ciphers_at, 2) // 2,
-        extensions=len(extensions),
         greases=_number(hello, ciphers_at + 2, 2) & 0x0F0F == 0x0A0A,
         protocols=extensions.get(_PROTOCOLS, b""),
     )
@@ -67,7 +62,7 @@ def certificates(stream: bytes) -> Chain | None:
     if at + 6 >= len(messages):
         return None
     length, first = _number(messages, at, 3), _number(messages, at + 3, 3)
-    return Chain(length, length == first + 3, messages[at + 6 : at + 6 + first])
+    return Chain(length == first + 3, messages[at + 6 : at + 6 + first])
 
 
 def _messages(stream: bytes) -> bytes:

@@ -9,7 +9,7 @@ import onnx
 from lightgbm import Booster
 from onnx import helper, numpy_helper
 
-from training.nets import traits
+from training.image_trees import traits
 from zeekml.errors import ModelError
 
 NODE = np.dtype(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from training.data.corpus import Extracted
+from training.data.weights import alike
 from training.traffic.corpus import SCENES, SESSIONS
 from zeekml.evaluation.labels import BENIGN, VOLUME_ATTACKS
 from zeekml.features.flow import COLUMN
@@ -65,32 +66,23 @@ class SessionSet:
     def benign_weights(self) -> np.ndarray:
         """For false-positive rates: no group counts as more than 1,500 connections, and other rows count nothing."""
         benign = (self.category == BENIGN) & ~self.generated
-        return benign * np.minimum(1, 1500 / _count(self.group, benign))
+        return benign * np.minimum(1, 1500 / alike(self.group, benign))
 
     def weights(self, generated_share: float) -> np.ndarray:
         """The chance of drawing each row. Large captures and groups count for more, but far less than their size."""
-        weights = _count(self.capture, self.attack) ** np.where(self.attack, -0.85, -0.4)
+        weights = alike(self.capture, self.attack) ** np.where(self.attack, -0.85, -0.4)
         # A mixed capture is a bag with one label. The services that attacks use are likely to be the attack.
         likely = np.where(self.category == "lateral", np.isin(self.service, ("smb", "dce_rpc")), self.service == "http")
         weights *= np.where(self.attack & ~self.pure, np.where(likely, 0.5, 0.1), 1)
         for columns, power in (((self.group, self.attack), -0.4), ((self.service, self.attack), -0.3)):
-            weights *= _count(*columns, weights=weights) ** power
+            weights *= alike(*columns, weights=weights) ** power
         # Otherwise malware, which has most captures, would crowd out the other attacks.
-        weights *= np.where(self.attack, _count(self.category, self.attack, self.generated, weights=weights) ** -0.4, 1)
+        weights *= np.where(self.attack, alike(self.category, self.attack, self.generated, weights=weights) ** -0.4, 1)
         for attack, share in ((True, 0.3), (False, 0.7)):
             for generated, part in ((True, generated_share), (False, 1 - generated_share)):
                 rows = (self.attack == attack) & (self.generated == generated)
                 weights[rows] *= share * part / max(weights[rows].sum(), 1e-12)
         return weights / weights.sum()
-
-
-def _count(*columns: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """For each row, how many rows (or how much weight) agree with it in all columns."""
-    key = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        values, codes = np.unique(column, return_inverse=True)
-        key = key * len(values) + codes
-    return np.bincount(key, weights)[key].astype(float)
 
 
 def session_set(corpus: list[Extracted], per_capture: int = MAX_PER_CAPTURE) -> SessionSet:
@@ -136,7 +128,7 @@ def folds(data: SessionSet) -> np.ndarray:
     """
     groups, group_of = np.unique(data.group, return_inverse=True)
     real, benign = ~data.generated, data.category == BENIGN
-    attack_captures = (real & ~benign) / _count(data.capture) * np.where(data.pure, 1, 0.3)
+    attack_captures = (real & ~benign) / alike(data.capture) * np.where(data.pure, 1, 0.3)
     sizes = np.array([np.bincount(group_of, part) / max(part.sum(), 1) for part in (real & benign, attack_captures)]).T
     load, fold_of = np.zeros((FOLDS, 2)), np.zeros(len(groups), int)
     for group in np.argsort(-sizes.sum(1), kind="stable"):

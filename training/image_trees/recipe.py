@@ -6,11 +6,11 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 
-from training.defaults.disguise import disguised, retimed
-from training.defaults.session_data import SessionSet
+from training.image_trees.disguise import disguised, retimed
+from training.image_trees.data import SessionSet
 from training.export import write_model
-from training.nets import traits
-from training.nets.forest import Forest, trees_of
+from training.image_trees import traits
+from training.image_trees.forest import Forest, trees_of
 from zeekml.evaluation.labels import PAYLOAD_ATTACKS
 from zeekml.scoring.metadata import Metadata
 from zeekml.scoring.models import runtime

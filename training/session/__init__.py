@@ -1,0 +1,1 @@
+"""The default session model: boosted trees on protocol facts."""
