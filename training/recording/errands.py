@@ -54,7 +54,7 @@ class Web:
         names = lab.some(words.WELL_KNOWN, 6) + lab.some(words.LITTLE_KNOWN, 7)
         public_nginx(lab, names, locations)
         nginx(lab, inside, {inside.name: lab.authority.issue(inside.name)}, locations)
-        httpbin.wait_until(lambda: "Booting worker" in httpbin.said())
+        httpbin.wait_for_words("Booting worker")
         self._names = names + [inside.name] * 4
 
     def errands(self, count: int) -> list[Errand]:

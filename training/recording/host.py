@@ -42,6 +42,9 @@ class Background:
                 raise RuntimeError(f"{self.process.args!r} never got ready:\n{self.said()[-2000:]}")
             time.sleep(0.1)
 
+    def wait_for_words(self, words: str) -> None:
+        self.wait_until(lambda: words in self.said())
+
     def stop(self) -> None:
         self.process.terminate()
         self.process.wait(PATIENCE_SECONDS)

@@ -24,7 +24,8 @@ class Resolver:
             "unbound.conf",
             f"""
             server:
-                interface: {gateway.address}
+                interface: 0.0.0.0
+                interface-automatic: yes
                 access-control: 0.0.0.0/0 allow
                 username: ""
                 chroot: ""

@@ -61,7 +61,7 @@ def _shield_machine() -> None:
 @contextmanager
 def _capturing(gateway: Host) -> Iterator[None]:
     tcpdump = gateway.start(f"tcpdump -i lan -Z root --immediate-mode -s 1600 -B 131072 -w {CAPTURE}")
-    tcpdump.wait_until(lambda: "listening on" in tcpdump.said())
+    tcpdump.wait_for_words("listening on")
     yield
     time.sleep(0.5)  # for the connections' last packets
     tcpdump.process.send_signal(signal.SIGINT)

@@ -70,7 +70,7 @@ def public_caddy(lab: Lab, names: list[str], root: Path) -> Host:
 
 
 def apache(host: Host, site: str, credentials: Credentials) -> None:
-    """Debian's Apache, with the directives ``site`` on ports 80, 8080 and 443."""
+    """Debian's Apache, with the directives ``site`` on ports 80, 443 and, without keep-alive, 8080."""
     host.run("rm -f /etc/apache2/{sites,conf}-enabled/*; a2enmod -q ssl cgi")
     write("/etc/apache2/ports.conf", "Listen 80\nListen 8080\nListen 443\n")
     write(
@@ -79,6 +79,9 @@ def apache(host: Host, site: str, credentials: Credentials) -> None:
         ServerName {host.name}
         ErrorLog {WORK}/apache.log
         {site}
+        <VirtualHost *:8080>
+            KeepAlive Off
+        </VirtualHost>
         <VirtualHost *:443>
             SSLEngine on
             SSLCertificateFile {credentials.chain}
