@@ -14,9 +14,10 @@ from websockets.sync.client import ClientConnection, connect
 
 from training.recording.host import PATIENCE_SECONDS, WORK, Background, write
 from training.recording.lab import Lab
+from training.recording.web_servers import public_nginx
 
-CHROMIUM = "chromium libnss3-tools"
-FIREFOX = "firefox-esr libnss3-tools"
+CHROMIUM = "chromium libnss3-tools nginx-light"
+FIREFOX = "firefox-esr libnss3-tools nginx-light"
 
 LINUX = "X11; Linux x86_64"
 WINDOWS = "Windows NT 10.0; Win64; x64"
@@ -24,9 +25,22 @@ MAC = "Macintosh; Intel Mac OS X 10_15_7"
 
 CHROMIUM_FLAGS = (
     "--headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync --disable-features=HttpsUpgrades,HttpsFirstBalancedModeAutoEnable --window-size=1400,900"
+    "--disable-sync --window-size=1400,900 "
+    "--disable-features=HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,AutofillServerCommunication"
 )
-FIREFOX_PREFERENCES = {"dom.security.https_first": False, "browser.download.alwaysOpenPanel": False}
+FIREFOX_PREFERENCES = {
+    "browser.download.alwaysOpenPanel": False,
+    "dom.security.https_first": False,
+    "network.dns.disablePrefetch": True,
+    # Or Firefox gives up QUIC when a private authority signed the certificate.
+    "network.http.http3.disable_when_third_party_roots_found": False,
+}
+VENDOR_NAMES = """
+    accounts.google.com update.googleapis.com clients2.google.com passwordsleakcheck-pa.googleapis.com
+    optimizationguide-pa.googleapis.com android.clients.google.com sb-ssl.google.com
+    firefox.settings.services.mozilla.com aus5.mozilla.org
+""".split()
+"""Browsers call these unasked. Unanswered, they would fill a capture with failing look-ups."""
 DOWNLOADS = WORK / "home/Downloads"
 
 
@@ -186,9 +200,7 @@ def chromium(lab: Lab, system: str, language: str = "en-US,en", quic: tuple[str,
 def firefox(lab: Lab) -> Iterator[Browser]:
     profile = WORK / "firefox"
     _prepare(lab, profile)
-    # Without this one, Firefox gives up QUIC when a private authority signed the certificate.
-    preferences = FIREFOX_PREFERENCES | {"network.http.http3.disable_when_third_party_roots_found": False}
-    lines = [f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in preferences.items()]
+    lines = [f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_PREFERENCES.items()]
     write(profile / "user.js", "\n".join(lines))
     program = lab.desk.start(f"firefox-esr --headless --profile {profile} --remote-debugging-port 0")
     program.wait_for_words("BiDi listening")
@@ -198,6 +210,8 @@ def firefox(lab: Lab) -> Iterator[Browser]:
 
 
 def _prepare(lab: Lab, trust_store: Path) -> None:
+    if VENDOR_NAMES[0] not in lab.dns.addresses:
+        public_nginx(lab, VENDOR_NAMES, "return 404;")
     lab.desk.run(f"""
         rm -rf {trust_store} {DOWNLOADS}
         mkdir -p {trust_store} {DOWNLOADS}

@@ -31,7 +31,17 @@ def samba(lab: Lab) -> None:
         printf '[team]\\npath = {WORK}/team\\nread only = no\\n' >> /etc/samba/smb.conf
     """)
     write("/etc/resolv.conf", f"nameserver {controller.address}\nsearch {DOMAIN}\n")
-    write("/etc/krb5.conf", f"[libdefaults]\ndefault_realm = {REALM}\ndns_lookup_kdc = true\nrdns = false\n")
+    write(
+        "/etc/krb5.conf",
+        f"""
+        [libdefaults]
+        default_realm = {REALM}
+        dns_lookup_realm = false
+        rdns = false
+        [domain_realm]
+        .{DOMAIN} = {REALM}
+        """,
+    )
     write("/etc/ldap/ldap.conf", f"TLS_CACERT {lab.authority.root}\nSASL_NOCANON on\n")
     client = write("client.conf", f"[global]\nworkgroup = CORP\nrealm = {REALM}\n")
     controller.serve("samba --interactive --model single", 53, 88, 135, 389, 445, 636)

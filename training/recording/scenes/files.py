@@ -1,4 +1,4 @@
-"""Logging in to other machines, and moving files."""
+"""Moving files, by SSH and otherwise."""
 
 from training.recording import content
 from training.recording.host import WORK, Host, write
@@ -152,3 +152,19 @@ def rclone(lab: Lab) -> None:
             {client} lsl :{kind}:
             {client} copy :{kind}:documents $(mktemp -d)
         """)
+
+
+@scene("train", f"aria2 opentracker mktorrent {content.PACKAGES}")
+def bittorrent(lab: Lab) -> None:
+    """A release from its publisher's tracker and seeds, with and without the protocol's encryption."""
+    downloads = content.make_downloads(lab)
+    tracker = lab.outside("bttracker.debian.org")
+    lab.desk.run(f"mktorrent -l 15 -a http://{tracker.name}:6969/announce -o release.torrent {downloads}")
+    lab.desk.run("aria2c -S release.torrent | sed -n 's/^Info Hash: //p' > allowed")
+    tracker.serve(f"opentracker -d {WORK} -u nobody -w allowed", 6969)
+    client = "aria2c --enable-dht=false --enable-peer-exchange=false release.torrent"
+    for number, port in enumerate((6881, 51413, 24874)):
+        seed = lab.outside(f"seed{number}.tuxfield.nl")
+        seed.serve(f"{client} --bt-seed-unverified --seed-ratio=0 --listen-port={port}", port)
+    for encrypted in "false", "true":
+        lab.desk.run(f"{client} --seed-time=0 --bt-require-crypto={encrypted} --dir $(mktemp -d)")

@@ -70,12 +70,15 @@ def busybox_wget(lab: Lab) -> None:
             lab.desk.run(f"busybox wget -O /dev/null {join(sent) if errand.body else ''} {quote(errand.url)}")
 
 
-@scene("train", f"curl tinyproxy-bin {errands.PACKAGES}")
+@scene("train", f"curl tinyproxy-bin microsocks {errands.PACKAGES}")
 def forward_proxy(lab: Lab) -> None:
-    """Both sides of a proxy inside, and the near side of one outside."""
+    """HTTP and SOCKS proxies: both sides of one inside, and the near side of one outside."""
     web = Web(lab)
     for proxy, port in (lab.inside("proxy.corp.example"), 3128), (lab.outside("gateway.fra2.webshield.net"), 9400):
         configuration = write(f"tinyproxy-{port}.conf", f"Port {port}\nTimeout 30\n")
         proxy.serve(f"tinyproxy -d -c {configuration}", port)
         for errand in web.errands(25):
             lab.desk.run(_curl(errand, f"--proxy {proxy.name}:{port}"))
+        proxy.serve("microsocks", 1080)
+        for errand in web.errands(6):
+            lab.desk.run(_curl(errand, f"--socks5-hostname {proxy.name}"))

@@ -1,6 +1,8 @@
 """A mail server that checks its senders, and people who send and read mail."""
 
 import base64
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
 from shlex import quote
 
 from cryptography.hazmat.primitives import serialization
@@ -11,7 +13,7 @@ from training.recording.host import WORK, Host, write
 from training.recording.lab import Lab
 from training.recording.scene import scene
 
-PACKAGES = "postfix postfix-policyd-spf-python opendkim opendkim-tools opendmarc dovecot-imapd dovecot-pop3d swaks curl"
+PACKAGES = "postfix postfix-policyd-spf-python opendkim python3-dkim opendmarc dovecot-imapd dovecot-pop3d swaks curl"
 PASSWORD = "linen-compass-55"
 OURS = "westmere-tools.com"
 
@@ -143,8 +145,13 @@ spf unix - n n - 0 spawn user=nobody argv=/usr/bin/policyd-spf
 
 
 def _message(lab: Lab, sender: str, recipient: str) -> str:
-    headers = f"From: {sender}\nTo: {recipient}\nSubject: {lab.one(words.SEARCHES)}\n"
-    return headers + "Content-Type: text/plain; charset=utf-8\n\n" + "\n\n".join(lab.some(words.PARAGRAPHS, 3)) + "\n"
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = sender, recipient, lab.one(words.SEARCHES)
+    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.partition("@")[2])
+    message.set_content("\n\n".join(lab.some(words.PARAGRAPHS, 3)), cte="quoted-printable")
+    if lab.random.random() < 0.4:
+        message.add_attachment(lab.one(words.PARAGRAPHS).encode() * 40, "text", "csv", filename="figures.csv")
+    return message.as_string()
 
 
 @scene("train", PACKAGES)
@@ -158,9 +165,9 @@ def mail(lab: Lab) -> None:
         sender = f"info@{domain}"
         write("message", _message(lab, sender, office))
         relay.run(f"""
-            opendkim-testmsg -d {domain} -s {selector} -k dkim/{domain} < message | tr -d '\\r' > signature
-            cat signature message | swaks --server {ours.address} --helo {relay.name} --from {sender} --to {office} \
-                {lab.random.choice(("--tls", "--tls", ""))} --data -
+            dkimsign {selector} {domain} dkim/{domain} < message | tr -d '\\r' > signed
+            swaks --server {ours.address} --helo {relay.name} --from {sender} --to {office} \
+                {lab.random.choice(("--tls", "--tls", ""))} --data - < signed
         """)
         submission = lab.random.choice(("--port 587 --tls", "--port 465 --tls-on-connect", "--port 587"))
         lab.desk.run(

@@ -69,3 +69,26 @@ def irc(lab: Lab) -> None:
             (lab.random.choice(channels) / "in").write_text(f"any news on {text}?\n")
             time.sleep(0.2)
         lab.desk.run(f"grep 'any news' '{channels[0]}/out'")
+
+
+@scene("evaluate", "prosody go-sendxmpp")
+def xmpp(lab: Lab) -> None:
+    host = lab.outside("jabber.netzfeld.ch")
+    credentials = lab.authority.issue(host.name)
+    lab.dns.add(f"_xmpp-client._tcp.{host.name}. 3600 SRV 5 0 5222 {host.name}.")
+    write(
+        "/etc/prosody/prosody.cfg.lua",
+        f"""
+        run_as_root = true
+        log = "*console"
+        modules_enabled = {{ "roster", "saslauth", "tls", "disco", "ping" }}
+        c2s_direct_tls_ports = {{ 5223 }}
+        ssl = {{ certificate = "{credentials.chain}", key = "{credentials.key}" }}
+        VirtualHost "{host.name}"
+        """,
+    )
+    host.run(f"for user in alerts oncall; do prosodyctl register $user {host.name} slate-harbour; done")
+    host.serve("prosody -F", 5222, 5223)
+    for number, text in enumerate(lab.some(words.SEARCHES, 10)):
+        way = f"--tls -j {host.name}:5223" if number % 3 == 0 else ""
+        lab.desk.run(f"go-sendxmpp {way} -u alerts@{host.name} -p slate-harbour oncall@{host.name}", text + "\n")

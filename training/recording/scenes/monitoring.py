@@ -1,7 +1,6 @@
 """Machines watching machines."""
 
 import json
-import time
 from shlex import quote
 
 from training.recording import words
@@ -53,7 +52,7 @@ def prometheus(lab: Lab) -> None:
     receiver.wait_for_words("Server is ready")
     url = f"http://{service.name}:9090"
     host = _start_prometheus(lab, [{"url": f"{url}/api/v1/write", "queue_config": {"batch_send_deadline": "1s"}}])
-    receiver.wait_until(lambda: time.sleep(1) or "=> 1" in lab.desk.run(f"promtool query instant {url} up"))
+    receiver.wait_until(lambda: "=> 1" in lab.desk.run(f"sleep 1; promtool query instant {url} up"))
     for query in QUERIES:
         lab.desk.run(f"""
             promtool query instant http://{host.name}:9090 {quote(query)}

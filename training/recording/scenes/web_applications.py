@@ -1,6 +1,7 @@
 """People at work in real web applications."""
 
 import hashlib
+import json
 
 from training.recording import content, databases, words
 from training.recording.browsers import CHROMIUM, FIREFOX, LINUX, MAC, WINDOWS, Browser, chromium, firefox
@@ -193,3 +194,32 @@ def chromium_cgit(lab: Lab) -> None:
             for search in lab.some(words.SEARCHES, 4):
                 browser.submit({"q": search})
             browser.download(f"{origin}/cgit/packager/snapshot/packager-1.0.tar.gz")
+
+
+@scene("train", f"{CHROMIUM} jupyter-notebook python3-ipykernel")
+def chromium_jupyter(lab: Lab) -> None:
+    """Running a notebook's cells over a WebSocket, and saving it."""
+    cells = ("prices = [4.5, 12, 7.25]\nsum(prices) / len(prices)", "[p for p in prices if p > 5 and p < 10]")
+    for host, port in (lab.inside("gpu1.corp.example"), 8888), (lab.outside("lab.riverwatch.org.nz"), 18888):
+        token = lab.random.randbytes(24).hex()
+        server = host.serve(
+            f"jupyter-notebook --allow-root --no-browser --ip 0.0.0.0 --port {port} --NotebookApp.token={token} "
+            "--notebook-dir $(mktemp -d)",
+            port,
+        )
+        with chromium(lab, MAC) as browser:
+            browser.visit(f"http://{host.name}:{port}/tree?token={token}")
+            browser.expect("#kernel-python3 a")
+            browser.evaluate("window.open = () => window")  # keeps the new notebook in this tab
+            browser.follow("#kernel-python3 a")
+            browser.expect(".kernel_idle_icon")
+            for number, source in enumerate((*cells, f"print({lab.one(words.PARAGRAPHS)!r})")):
+                browser.evaluate(f"""{{
+                    const cell = Jupyter.notebook.insert_cell_at_bottom("code");
+                    cell.element.addClass("step{number}");
+                    cell.set_text({json.dumps(source)});
+                    cell.execute();
+                }}""")
+                browser.expect(f".step{number} .output_area")
+                browser.click("#save-notbook button")
+        server.stop()
