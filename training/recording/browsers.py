@@ -115,7 +115,8 @@ class Browser(ABC):
     def _next_page(self) -> Iterator[None]:
         self.evaluate("window.left = true")
         yield
-        self._wait_for("!window.left && document.readyState == 'complete'")
+        # A browser that changes process for the next site may show a blank page in between.
+        self._wait_for("!window.left && location.href != 'about:blank' && document.readyState == 'complete'")
         status = self.evaluate("performance.getEntriesByType('navigation')[0]?.responseStatus")
         if not status or status >= 400:
             raise PageError(self._describe())
