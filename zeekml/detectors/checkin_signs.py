@@ -30,7 +30,7 @@ NEEDED_IF_WEAK = ((12, HOUR),)
 """With one sign, for heartbeats and for attempts that get no answer. Ordinary programs do much of both."""
 SHORTEST_PERIOD = 1.5 * SECOND
 """Any busy client has a faster one. There it takes two signs, equal sizes and ``BUSY_BEATS``."""
-BUSY_BEATS = 100
+BUSY_BEATS = 60
 DELIBERATE_JITTER = 0.1
 SHORTEST_ODD_LABEL = 8
 FEW_SERVERS = 5
@@ -73,6 +73,7 @@ _SIGNS_IN_WORDS = IN_WORDS | {
     "doubtful": "the session model doubts it",
     "flagged": "the session model flags it",
     "odd": "it is spelt like random characters",
+    "tasks": "a few contacts are far larger than the rest",
     "bare": "the client asks for no name",
 }
 
@@ -88,6 +89,8 @@ class Series:
     """TLS or HTTP that names no server."""
     is_odd: bool = False
     """The name is unlisted, and spelt like random characters."""
+    takes_tasks: bool = False
+    """Bare TLS to a server of the site, mostly idle, at uneven times, and now and then with a large transfer."""
     margin: float | None = None
     """A running mean of the sessions' margins."""
     steady_since: int = 0
@@ -122,6 +125,8 @@ class Series:
             signs["flagged"] = 2
         elif self.margin is not None and self.margin >= DOUBTFUL:
             signs["doubtful"] = 1
+        if self.takes_tasks:
+            signs["tasks"] = 1
         if signs and self.is_bare:
             signs["bare"] = 1
         if signs and self.is_odd:

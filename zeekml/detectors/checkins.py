@@ -7,10 +7,10 @@ import numpy as np
 
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
-from zeekml.detectors.checkin_signs import RHYTHMIC, Series, signs_in_words
+from zeekml.detectors.checkin_signs import RHYTHMIC, SHORTEST_PERIOD, Series, signs_in_words
 from zeekml.detectors.heartbeats import Heartbeats
 from zeekml.detectors.rhythm import FEWEST_GAPS, Rhythm, rhythm_of
-from zeekml.detectors.servers import DOUBTFUL, PLACE, RARITY, are_well_known, kind_of_server
+from zeekml.detectors.servers import DOUBTFUL, INSIDE, PLACE, RARITY, are_well_known, kind_of_server
 from zeekml.detectors.signals import Signal
 from zeekml.features.activity import EMPTY, SERVED, Activity, Report
 from zeekml.features.facts.name import name_facts
@@ -25,6 +25,9 @@ RESENT_WITHIN = 70 * SECOND
 KEPT_BEATS = 32
 LOOK_AGAIN, TELL_AGAIN = 10 * MINUTE, 30 * MINUTE
 EQUAL_SIZE, MOSTLY = 0.1, 0.8
+TASK, UNEVEN = 30, 0.03
+"""Inside the site, a command channel differs from a health check by a contact so many times the usual size, and from
+a scheduled job by this much jitter."""
 MAX_SERIES, MAX_FIRST_CONTACTS, MAX_FIRST_ATTEMPTS = 50_000, 200_000, 30_000
 MAX_NAMES, MAX_RESOLVERS = 30_000, 10_000
 
@@ -38,6 +41,8 @@ class _Contacts(Series):
     count: int = 1
     answered: int = 0
     equal_sizes: int = 0
+    usual_size: int = 0
+    largest_size: int = 0
     size: int = 0
     own_port: int = 0
     """These two are of the latest contact."""
@@ -60,8 +65,9 @@ class _Contacts(Series):
         del self.times[:-KEPT_BEATS]
         self.count += 1
         self.answered += is_answered
-        self.equal_sizes += abs(size - self.size) <= EQUAL_SIZE * size
-        self.size = size
+        if abs(size - self.size) <= EQUAL_SIZE * size:
+            self.equal_sizes, self.usual_size = self.equal_sizes + 1, size
+        self.size, self.largest_size = size, max(size, self.largest_size)
         return self.count >= self.next_look or now - self.looked_at >= LOOK_AGAIN
 
     def seconds_known(self) -> int:
@@ -94,7 +100,7 @@ class CheckinDetector(Behaviour):
         a = self._with_remembered_names(a, is_opening & ~a.is_named & ~a.target_inside)
         self._note_resolvers(a)
         # Connections to the site's own names are followed, if only so that their lookups do not count.
-        is_plain = are_well_known(a) | (a.target_inside & ~a.server.astype(bool))
+        is_plain = are_well_known(a) | (a.target_inside & ~a.server.astype(bool) & (a.service != "ssl"))
         matters = ~is_plain | (a.margin >= DOUBTFUL)
         # Logs give each later request and query of a connection, where a sensor gives its growing totals.
         self._count_beats(a, matters & (is_opening | (is_own & a.is_named & a.from_logs)))
@@ -161,9 +167,12 @@ class CheckinDetector(Behaviour):
         now, times = report.time, contacts.times
         contacts.looked_at, contacts.next_look = now, contacts.count + max(2, contacts.count // 4)
         contacts.note_service(report)
-        if not contacts.is_of_interest():
+        is_bare_inside = contacts.kind == INSIDE and contacts.is_bare and report.service == "ssl"
+        has_tasks = is_bare_inside and not contacts.is_timed and contacts.largest_size > TASK * contacts.usual_size > 0
+        if not (has_tasks or contacts.is_of_interest()):
             return
         rhythm = rhythm_of([later - earlier for earlier, later in pairwise(times)])
+        contacts.takes_tasks = has_tasks and rhythm.jitter >= UNEVEN
         if rhythm.bits < RHYTHMIC:
             contacts.steady_since = 0
             return
@@ -177,7 +186,7 @@ class CheckinDetector(Behaviour):
         if strength := contacts.strength(rhythm, beats, now, not is_answered, is_equal):
             way = "lookup" if contacts.by_lookups else "check-in" if is_answered else "unanswered attempt"
             self._tell(
-                contacts, report, rhythm, strength, {"way": way, "count": beats, "size": contacts.size * is_equal}
+                contacts, report, rhythm, strength, {"way": way, "count": beats, "size": contacts.usual_size * is_equal}
             )
 
     def _tell(
@@ -210,6 +219,8 @@ class CheckinDetector(Behaviour):
         period, duration = how_long(int(facts["period"])), how_long(int(facts["duration"]))
         if facts["way"] == "heartbeat":
             rhythm = f"one connection has carried about {facts['size']:,} bytes every {period} for {duration}"
+        elif int(facts["period"]) < SHORTEST_PERIOD:
+            rhythm = f"one contact after another for {duration}, nearly all about {facts['size']:,} bytes"
         else:
             what = counted(int(facts["count"]), str(facts["way"]))
             rhythm = f"{what} in {duration}, every {period} ± {facts['jitter']:.0%}"

@@ -1,6 +1,7 @@
 """A host that sends far more to a rare outside server than it gets back, in one connection or in many."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
@@ -30,8 +31,12 @@ MEMORY, TELL_AGAIN = 8 * DAY, 30 * MINUTE
 MAX_UPLOADS, MAX_CONNECTIONS = 20_000, 40_000
 
 _FIELDS = "time", "uid", "service", "protocol", "has_ended"
-_Opening = tuple[str | None, str | None, bool]
-"""A connection's server and service, and whether it goes through a proxy."""
+
+
+class _Opening(NamedTuple):
+    server: str | None
+    service: str | None
+    indirect: bool
 
 
 @dataclass(slots=True)
@@ -74,7 +79,7 @@ class UploadDetector(Behaviour):
                 opening = self._openings.get(uid, now)
             # Calls and private networks run over UDP. Of that, only QUIC is a transfer.
             elif RARITY[kind_of_server(*place)] and (protocol == TCP or service == "quic"):
-                opening = place[0], service, place[4]
+                opening = _Opening(place[0], service, place[4])
             else:
                 continue
             if opening is None:
@@ -84,7 +89,7 @@ class UploadDetector(Behaviour):
             else:
                 self._openings.put(uid, opening, now)
             if counts:
-                self._add(a.report(row)._replace(server=opening[0], service=opening[1], indirect=opening[2]))
+                self._add(a.report(row)._replace(**opening._asdict()))
 
     def _add(self, report: Report) -> None:
         now, server = report.time, report.server or report.target

@@ -60,6 +60,15 @@ def with_retries(rng: Random, host: str) -> list[Packet]:
     return [packet for time in times for packet in connection(rng, time, host, server, tls(rng, name, 200, 90))]
 
 
+def to_inside_controller(rng: Random, host: str) -> list[Packet]:
+    """Now and then it is given a task, and sends a large result."""
+    packets = []
+    for number, time in enumerate(_times(rng, jitter=rng.uniform(0.08, 0.3))):
+        result = rng.randint(100_000, 300_000) if number % 15 == 9 else 200
+        packets += connection(rng, time, host, (neighbour(99), 443), tls(rng, None, result, 90))
+    return packets
+
+
 def through_proxy(rng: Random, host: str) -> list[Packet]:
     name, packets = unlisted_domain(rng), []
     opening = [
@@ -134,6 +143,15 @@ def monitoring(rng: Random, host: str) -> list[Packet]:
     return packets
 
 
+def scheduled_job(rng: Random, host: str) -> list[Packet]:
+    """Each minute it fetches what is new from a server of the site, which is mostly nothing."""
+    packets = []
+    for time in beats(rng, 60, 90, 0.005):
+        news = 200_000 if rng.random() < 0.1 else 50
+        packets += connection(rng, time, host, (neighbour(0), 8443), tls(rng, None, 200, news))
+    return packets
+
+
 def uptime_checks(rng: Random, host: str) -> list[Packet]:
     """One host watches many little-known sites."""
     return [packet for _ in range(15) for packet in over_tls(rng, host, 300, 0)]
@@ -189,6 +207,7 @@ ATTACKS: dict[str, Scene] = {
     "check-in by address": partial(over_tls, name=None),
     "check-in to a dynamic name": to_dynamic_name,
     "check-in with retries": with_retries,
+    "check-in with a controller inside the site": to_inside_controller,
     "check-in through a proxy": through_proxy,
     "check-in to a dead server": to_dead_server,
     "requests on one connection": on_one_connection,
@@ -201,6 +220,7 @@ ORDINARY: dict[str, Scene] = {
     "updates": updates,
     "telemetry": telemetry,
     "monitoring": monitoring,
+    "a scheduled job": scheduled_job,
     "uptime checks": uptime_checks,
     "syslog": syslog,
     "chat keep-alives": chat,
