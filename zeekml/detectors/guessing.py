@@ -13,8 +13,8 @@ from zeekml.incidents.kinds import GUESSING
 from zeekml.sensors.batch import DAY, HOUR, SECOND, TCP
 from zeekml.state import Table
 
-LIMIT = 10
-"""Refused logins."""
+LIMIT = 8
+"""Refused logins. So ten attempts are enough, though one of them works."""
 ACCEPTED = 2
 """What a login that works takes off. So the typing errors of many people behind one address pass."""
 LOWEST = -10
@@ -81,7 +81,9 @@ class GuessingDetector(Behaviour):
         self._watch_web(activity)
         is_login = np.isin(activity.port, list(_SERVICE_AT))
         is_login |= np.fromiter(map(_BRIEF.__contains__, activity.service.tolist()), bool, len(activity))
-        is_login |= np.fromiter(map(self._open.names().__contains__, activity.uid.tolist()), bool, len(activity))
+        # On another port, only the first payload names the service.
+        named, waiting, later = set(activity.uid[is_login].tolist()), self._open.names(), ~activity.is_first & ~is_login
+        is_login[later] = [uid in named or uid in waiting for uid in activity.uid[later].tolist()]
         is_login &= (activity.protocol == TCP) & (activity.bytes_sent > 0) & ~activity.is_midstream
         for report in activity.reports(activity.owns_source & (is_login | (activity.refusals > 0) | activity.is_accepted)):
             self._judge(report)

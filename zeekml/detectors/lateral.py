@@ -7,7 +7,7 @@ from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
 from zeekml.detectors.signals import ENOUGH, Signal
 from zeekml.features.activity import SERVED, Activity, Report
-from zeekml.features.remote_control import ADMIN_SHARE, DCOM, REPLICATION, SERVICES, TASKS, WMI
+from zeekml.features.remote_control import ADMIN_SHARE, DCOM, AUTOMATION, REPLICATION, SERVICES, TASKS, WMI
 from zeekml.incidents.kinds import LATERAL
 from zeekml.incidents.phrases import listed
 from zeekml.sensors.batch import DAY, HOUR, MINUTE, TCP
@@ -34,6 +34,7 @@ _MEANS = {
     SERVICES: (ENOUGH, "the service manager"),
     TASKS: (ENOUGH, "the task scheduler"),
     WMI: (ENOUGH, "WMI"),
+    AUTOMATION: (ENOUGH, "DCOM automation"),
     REPLICATION: (ENOUGH, "directory replication"),
     ADMIN_SHARE: (1.0, "an administrative share"),
     DCOM: (2.0, "DCOM"),
@@ -59,17 +60,17 @@ class LateralDetector(Behaviour):
         is_wanted = np.isin(activity.port, _SESSION_PORTS + _SHARING_PORTS + _DIRECTORY_PORTS) | (activity.controls > 0)
         is_wanted &= (activity.source_inside == activity.target_inside) & (activity.outcome == SERVED)
         rows = activity.in_order(is_wanted & (activity.protocol == TCP))
-        columns = activity.columns(rows, "owns_source", "owns_target", "bytes_sent", "controls", "is_first")
+        columns = activity.columns(rows, "owns_source", "owns_target", "bytes_sent", "controls", "is_first", "source_inside")
         attempts = map(Attempt._make, activity.columns(rows, *Attempt._fields))
         for row, attempt, columns_of_row in zip(rows.tolist(), attempts, columns, strict=True):
-            owns_source, owns_target, sent, controls, is_first = columns_of_row
+            owns_source, owns_target, sent, controls, is_first, is_inside = columns_of_row
             if attempt.port in _DIRECTORY_PORTS:
                 if owns_target:
                     self._directories.put(attempt.target, True, attempt.time)
                 if owns_source:
                     self._directories.put(f"{attempt.source} {attempt.target}", True, attempt.time)
             elif owns_source and attempt.source != attempt.target:
-                if sent >= LEAST_SENT:
+                if is_inside and sent >= LEAST_SENT:
                     self._count_host(attempt)
                 if means := controls | _BY_PORT.get(attempt.port, 0) * (is_first and sent >= LEAST_SENT):
                     self._add_means(activity, row, attempt, means)

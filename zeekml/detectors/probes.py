@@ -9,7 +9,7 @@ from zeekml.features.sessions import PRIVILEGED
 from zeekml.sensors.batch import ICMP, ICMP6, TCP, UDP
 
 SOUGHT, UNUSUAL, EVERYDAY = 1.5, 0.5, 0.1
-OBSOLETE = 6
+OBSOLETE = 7.5
 """ICMP's requests for the time, the network and its mask. Only tools that fingerprint a host still send them."""
 
 _SOUGHT_PORTS = (21, 22, 23, 25, 110, 111, 135, 139, 143, 445, 1433, 1521, 2323, 3306, 3389, 5432, 5900, 5985, 6379)

@@ -7,7 +7,7 @@ calls themselves are encrypted, unless SMB encrypts all of it.
 import re
 from uuid import UUID
 
-SERVICES, TASKS, WMI, REPLICATION, DCOM, ADMIN_SHARE = (1 << bit for bit in range(6))
+SERVICES, TASKS, WMI, AUTOMATION, REPLICATION, DCOM, ADMIN_SHARE = (1 << bit for bit in range(7))
 """Bits of ``Report.controls``."""
 
 _INTERFACES = {
@@ -16,6 +16,7 @@ _INTERFACES = {
     "1ff70682-0a51-30e8-076d-740be8cee98b": TASKS,  # its older ATSvc
     "f309ad18-d86a-11d0-a075-00c04fb68820": WMI,  # MS-WMI's IWbemLevel1Login
     "9556dc99-828c-11cf-a37e-00aa003240c7": WMI,  # and its IWbemServices
+    "00020400-0000-0000-c000-000000000046": AUTOMATION,  # MS-OAUT's IDispatch
     "000001a0-0000-0000-c000-000000000046": DCOM,  # MS-DCOM's IRemoteSCMActivator
     "4d9f4ab8-7d1c-11cf-861e-0020af6e7c57": DCOM,  # and its IActivation
 }
