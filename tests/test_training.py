@@ -15,15 +15,13 @@ from tests.support import CLIENT, ordinary_packets, port_scan
 from training import loop
 from training.data import cache, class_folders
 from training.data.corpus import extract_all, training_captures
-from training.defaults import session
-from training.image_trees.disguise import disguised
-from training.image_trees.data import folds, session_set
 from training.defaults.window_data import streams, windows_of
 from training.export import export
 from training.finetune import UNSEEN_SEED
-from training.image_trees import traits
+from training.image_trees import recipe, traits
+from training.image_trees.data import folds, session_set
+from training.image_trees.disguise import disguised
 from training.nets.ca_mobilenet import CaMobileNet
-from training.image_trees.forest import Forest
 from training.nets.im_mobilenet import ImMobileNet, eca_kernel
 from training.papers.augment import with_rare_classes_augmented
 from training.papers.results import cost
@@ -176,18 +174,8 @@ def test_traits_find_exactly_their_strings_with_digits_folded():
     assert traits.traits(inputs, strings)[:, traits.FIXED :].tolist() == [[1, 0, 0], [0, 1, 0]]
 
 
-def test_a_forest_scores_the_same_after_a_round_trip(by_class, tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "TREES", 5)
-    labelled = ("Benign/Office.pcap", "benign"), ("Malware/Tunnel.pcap", "exfil")
-    data = session_set(extract_all([LabelledCapture(by_class / name, label, name) for name, label in labelled]))
-    grown = session.train(data)
-    session.save(grown, Metadata("session", "again", 0.5), tmp_path / "session.onnx")
-    before, after = (session.scores(forest, data) for forest in (grown, Forest.load(tmp_path / "session.onnx")))
-    assert before[data.attack].min() > before[~data.attack].max() and (before == after).all()
-
-
-def test_the_session_recipe_learns_and_folds_keep_groups_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "TREES", 20)
+def test_the_image_trees_learn_and_folds_keep_groups_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "TREES", 20)
     captures = [
         LabelledCapture(write_pcap(tmp_path / f"{category}{n}.pcap", packets), category, f"{category}{n}")
         for n in range(4)
@@ -200,7 +188,7 @@ def test_the_session_recipe_learns_and_folds_keep_groups_whole(tmp_path, monkeyp
     fold = folds(data)
     assert len(set(zip(data.group, fold, strict=True))) == 8 and len(set(fold)) == 4
     held = data.take(np.flatnonzero(fold == 0))
-    scores = session.scores(session.train(data.take(np.flatnonzero(fold != 0))), held)
+    scores = recipe.scores(recipe.train(data.take(np.flatnonzero(fold != 0))), held)
     assert scores[held.attack].mean() > 0.5 > scores[~held.attack].mean()
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from training.data.corpus import Extracted, extract_all
-from training.defaults import session, window
-from training.image_trees.data import session_set
+from training.defaults import window
 from training.defaults.window_data import Composer, streams, windows_of
-from training.image_trees.forest import Forest
-from training.traffic.corpus import generate
+from training.image_trees.data import session_set
+from training.session import tuning
+from training.traffic.corpus import SCENES, generate
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation.labels import BENIGN, LabelledCapture, fingerprints
 from zeekml.scoring.models import Models, model_paths
@@ -46,26 +46,28 @@ def split(corpus: list[Extracted]) -> tuple[list[Extracted], list[Extracted]]:
 def finetune(captures: list[LabelledCapture], start: Path | None, out: Path, steps: int) -> Iterator[str]:
     """Writes both models to ``out``, and yields the comparison line by line."""
     paths, before = model_paths(start), Models.load(start)
-    forest, net = Forest.load(paths["session"]), window.load(paths["window"])
-    site = extract_all(captures)
+    net = window.load(paths["window"])
+    site = extract_all(captures, with_facts=True)
     if sum(len(extracted.lengths) for extracted in site) < FEWEST_CONNECTIONS:
         raise ZeekMLError(f"too little traffic: fine-tuning needs {FEWEST_CONNECTIONS} connections with payload")
     with tempfile.TemporaryDirectory(prefix="zeekml-") as folder:
-        made_kept = extract_all(generate(Path(folder)))
-        made_held = extract_all(generate(Path(folder), UNSEEN_SEED, every=HELD_BACK))
+        made_kept = extract_all([made for made in generate(Path(folder)) if made.group == SCENES])
+        made_held = extract_all(generate(Path(folder), UNSEEN_SEED, every=HELD_BACK), with_facts=True)
     kept, held = split(site)
 
     session_metadata, window_metadata = (
         replace(old, name=old.name.removesuffix("-site") + "-site", trained_on=old.trained_on + fingerprints(captures))
         for old in (before.session.metadata, before.window.metadata)
     )
-    tuned = session.tune(forest, session_set(kept + made_kept, PER_CAPTURE))
+    data, names = session_set(kept, PER_CAPTURE), tuning.facts_taken(before)
+    scores = np.nan_to_num(before.session.score_sessions(data.inputs).score)
+    trees = tuning.grow(data.facts, scores, data.attack, data.weights(0), names)
     assert window_metadata.scaler
     composer = Composer(streams(kept + made_kept))
     window.train(
         composer, window_metadata.scaler, replace(window.PLAN, epochs=1, steps=steps, learning_rate=1e-4), net=net
     )
-    session.save(tuned, session_metadata, out / "session.onnx")
+    tuning.save(paths["session"], trees, names, session_metadata, out / "session.onnx")
     window.save(net, composer, window_metadata, out / "window.onnx")
 
     after = Models.load(out)

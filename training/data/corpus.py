@@ -1,17 +1,21 @@
 """The features of many labelled captures, as the worker would compute them."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from zeekml.evaluation.labels import LabelledCapture, labelled_captures
 from zeekml.features.extract import extract
+from zeekml.features.facts import fact_table
+from zeekml.features.surroundings import Lookups
 from zeekml.features.windows import flow_rows
 from zeekml.parallel import each
 from zeekml.sensors.batch import FIRST
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
+from zeekml.site.networks import Networks
 
 
 @dataclass
@@ -45,18 +49,23 @@ def training_captures(manifest: Path) -> list[LabelledCapture]:
     return [capture for capture in labelled_captures(manifest, "train") if capture.may_train]
 
 
-def extract_all(captures: list[LabelledCapture]) -> list[Extracted]:
-    return list(each(_extract, captures, "reading captures"))
+def extract_all(captures: list[LabelledCapture], with_facts: bool = False) -> list[Extracted]:
+    """Without facts, that input has no columns."""
+    return list(each(partial(_extract, with_facts), captures, "reading captures"))
 
 
-def _extract(capture: LabelledCapture) -> Extracted:
+def _extract(with_facts: bool, capture: LabelledCapture) -> Extracted:
     flows, inputs, columns = [], [], []
+    lookups, networks = Lookups(), Networks()
     for batch in batches(Capture(capture.path)):
         features = extract(batch)
         flows.append(flow_rows(features)[batch.has(FIRST) & features.is_readable])
         sessions = features.first_sessions()
         rows = sessions.report
-        inputs.append(sessions.inputs())
+        facts = np.zeros((len(rows), 0), np.float32)
+        if with_facts:
+            facts = fact_table(features.talks, lookups.surroundings(features, networks))[: len(rows)]
+        inputs.append(sessions.inputs() | {"facts": facts})
         hosts = np.array(batch.hosts, "S39").reshape(-1, 2)
         columns.append((sessions.length, hosts[rows], batch.ports[rows], batch.reported[rows]))
     joined = {name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}

@@ -1,72 +1,114 @@
-"""Rebuilds the default models from the train split of a manifest. It never reads the test split."""
+"""Rebuilds the default models from the captures of a manifest whose use is "train", and then the figures."""
 
 import argparse
-import json
+from dataclasses import dataclass
 from pathlib import Path
 
 from training import loop
 from training.data.cache import cached, digest, of_captures, of_code
-from training.data.corpus import extract_all, training_captures
-from training.defaults import baseline, session, validate, window
-from training.image_trees.data import SessionSet, session_set
-from training.defaults.window_data import Composer, Stream, streams
+from training.data.corpus import extract_all
+from training.defaults import names, window
+from training.defaults.window_data import Composer, streams
+from training.figures import card
+from training.figures.folds import publisher_folds
+from training.image_trees import comparison
+from training.recording import record
+from training.session.recipe import Recipe
+from training.session.rows import read_corpus
 from training.traffic.corpus import generate
 from zeekml.errors import ZeekMLError
-from zeekml.evaluation.labels import fingerprints
-from zeekml.scoring.metadata import KINDS, Metadata
+from zeekml.evaluation.labels import VOLUME_ATTACKS, LabelledCapture, fingerprints, labelled_captures
+from zeekml.features import name_lists
+from zeekml.scoring.metadata import Metadata
 
 
-def _session(data: SessionSet, trained_on: tuple[str, ...], arguments: argparse.Namespace) -> None:
-    scores = validate.out_of_fold(data, lambda train, held: session.scores(session.train(train), held))
-    figures = validate.SessionResults(data, scores).figures()
-    print("session model, cross-validated:", json.dumps(figures, indent=2), flush=True)
-    if arguments.card:
-        compared = validate.SessionResults(data, validate.out_of_fold(data, baseline.score_held)).figures()
-        print("boosted-tree baseline:", json.dumps(compared, indent=2), flush=True)
-    metadata = Metadata("session", "session-forest-1", figures["threshold"], trained_on=trained_on)
-    session.save(session.train(data), metadata, arguments.out / "session.onnx")
+@dataclass
+class Rebuild:
+    """Each step writes files, and later steps read them."""
+
+    public: list[LabelledCapture]
+    recorded: list[LabelledCapture]
+    out: Path
+    work: Path
+    web_parameters: Path | None
+
+    def __post_init__(self) -> None:
+        self.folds = publisher_folds(self.public)
+        for number, publisher in enumerate(sorted({capture.publisher for capture in self.recorded})):
+            self.folds[number % len(self.folds)].add(publisher)
+        self.trainable = [capture for capture in self.public + self.recorded if capture.may_train]
+
+    def fold_folder(self, fold: int, method: str = "default") -> Path:
+        return self.work / "folds" / f"{method}-{fold}"
+
+    def names(self) -> None:
+        names.build(name_lists.FILE)
+
+    def session(self) -> None:
+        recipe = Recipe(read_corpus([c for c in self.trainable if c.category not in VOLUME_ATTACKS]), self.folds)
+        recipe.save(self.out / "session.onnx", fingerprints(self.trainable))
+        for fold in range(len(self.folds)):
+            recipe.save(self.fold_folder(fold) / "session.onnx", without_fold=fold)
+
+    def window(self) -> None:
+        captures = [capture for capture in self.public if capture.may_train]
+        key = digest(of_captures(captures), of_code(extract_all, generate, streams))
+        pool = cached(self.work, "streams", key, lambda: streams(extract_all(captures + generate(self.work / "made"))))
+        targets = [(self.out, set()), *((self.fold_folder(n), fold) for n, fold in enumerate(self.folds))]
+        for number, (folder, left_out) in enumerate(targets):
+            groups = {capture.group for capture in captures if capture.publisher in left_out}
+            composer = Composer([stream for stream in pool if stream.group not in groups])
+            scaler = window.fit_scaler(composer)
+            run = digest(key, sorted(groups), of_code(window.train))
+            net = window.train(composer, scaler, window.PLAN, loop.Checkpoint(self.work / f"window-{number}.pt", run))
+            trained_on = () if left_out else fingerprints(captures)
+            metadata = Metadata("window", window.NAME, window.THRESHOLD, scaler=scaler, trained_on=trained_on)
+            window.save(net, composer, metadata, folder / "window.onnx")
+
+    def comparison(self) -> None:
+        captures = [capture for capture in self.public if capture.may_train]
+        paths = [self.fold_folder(fold, "image") / "session.onnx" for fold in range(len(self.folds))]
+        comparison.save_folds(captures, generate(self.work / "made"), self.folds, paths)
+
+    def figures(self) -> None:
+        default, image = (
+            {publisher: self.fold_folder(n, method) for n, fold in enumerate(self.folds) for publisher in fold}
+            for method in ("default", "image")
+        )
+        with (self.work / "figures.md").open("w", encoding="utf-8") as file:
+            for table in card.tables(self.public, self.recorded, default, image, self.work):
+                print(table, flush=True)
+                print(table, file=file)
+            if self.web_parameters:
+                print(table := card.values_table(self.web_parameters, self.out))
+                print(table, file=file)
 
 
-def _window(pool: list[Stream], data_key: str, trained_on: tuple[str, ...], arguments: argparse.Namespace) -> None:
-    composer = Composer(pool)
-    scaler = window.fit_scaler(composer)
-    checkpoint = loop.Checkpoint(arguments.work / "window.pt", digest(data_key, of_code(window.train)))
-    net = window.train(composer, scaler, window.PLAN, checkpoint)
-    metadata = Metadata("window", "window-set-1", window.THRESHOLD, scaler=scaler, trained_on=trained_on)
-    window.save(net, composer, metadata, arguments.out / "window.onnx")
-    if arguments.card:
-        figures = validate.window_figures(pool, scaler, window.PLAN, window.THRESHOLD)
-        print("window model, cross-validated share flagged:", json.dumps(figures, indent=2))
+STEPS = ("names", "session", "window", "comparison", "figures")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.defaults", description=__doc__)
-    parser.add_argument("manifest", type=Path, help="captures.tsv, beside the unpacked captures")
+    parser.add_argument("manifest", type=Path, help="captures.tsv")
+    parser.add_argument("--root", type=Path, help="the folder of the unpacked captures; default: the manifest's")
+    parser.add_argument("--web-parameters", type=Path, help="web-parameters.csv, for the share of its values flagged")
+    parser.add_argument("--recordings", type=Path, help="a folder of earlier recordings; default: make them, as root")
     parser.add_argument("--out", type=Path, default=Path("models"), help="default: %(default)s")
     parser.add_argument(
-        "--work",
-        type=Path,
-        default=Path("runs/defaults"),
-        help="for prepared data and checkpoints; default: %(default)s",
+        "--work", type=Path, default=Path("runs/defaults"), help="for all other files; default: %(default)s"
     )
-    parser.add_argument("--only", choices=KINDS, help="rebuild one of the two")
-    parser.add_argument(
-        "--card", action="store_true", help="also work out the model cards' other cross-validated figures"
-    )
-    arguments = parser.parse_args()
-    captures = training_captures(arguments.manifest)
-    trained_on = fingerprints(captures)
+    parser.add_argument("--only", choices=STEPS, nargs="+", default=STEPS, help="the steps to take")
+    given = parser.parse_args()
 
-    def prepare() -> tuple[SessionSet, list[Stream]]:
-        corpus = extract_all(captures + generate(arguments.work / "generated"))
-        return session_set(corpus), streams(corpus)
-
-    data_key = digest(of_captures(captures), of_code(extract_all, generate, session_set, streams))
-    data, pool = cached(arguments.work, "prepared", data_key, prepare)
-    if arguments.only != "window":
-        _session(data, trained_on, arguments)
-    if arguments.only != "session":
-        _window(pool, data_key, trained_on, arguments)
+    public = labelled_captures(given.manifest, root=given.root)
+    given.work.mkdir(parents=True, exist_ok=True)
+    recordings = (given.recordings or given.work / "recordings") / "captures.tsv"
+    if not given.recordings and not recordings.exists():
+        record(recordings.parent)
+    rebuild = Rebuild(public, labelled_captures(recordings), given.out, given.work, given.web_parameters)
+    for step in STEPS:
+        if step in given.only:
+            getattr(rebuild, step)()
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from zeekml.features.windows import Stacked
 from zeekml.scoring.metadata import Metadata
 
 PLAN = loop.Plan(epochs=8, steps=400, batch_size=48, learning_rate=4e-3, weight_decay=0.02)
+NAME = "window-set-2"
 THRESHOLD = 0.95
 
 # These tell operating systems and tools apart better than attacks from ordinary traffic.

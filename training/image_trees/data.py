@@ -32,6 +32,7 @@ class SessionSet:
     image: np.ndarray
     packets: np.ndarray
     flow: np.ndarray
+    facts: np.ndarray
     length: np.ndarray
     category: np.ndarray
     """That of its capture, which is what evaluation goes by."""
@@ -53,7 +54,7 @@ class SessionSet:
 
     @property
     def inputs(self) -> dict[str, np.ndarray]:
-        return {"image": self.image, "packets": self.packets, "flow": self.flow}
+        return {"image": self.image, "packets": self.packets, "flow": self.flow, "facts": self.facts}
 
     @property
     def attack(self) -> np.ndarray:
@@ -113,7 +114,8 @@ def _rows(number: int, extracted: Extracted, limit: int) -> tuple[np.ndarray, ..
             or bool(_HOUSEKEEPING_NAMES.search(service.server or "") and not disguised_as_ordinary)
         )
     return (
-        inputs["image"][rows], inputs["packets"][rows], inputs["flow"][rows], extracted.lengths[rows],
+        inputs["image"][rows], inputs["packets"][rows], inputs["flow"][rows], inputs["facts"][rows],
+        extracted.lengths[rows],
         np.full(len(rows), capture.category), np.full(len(rows), capture.pure),
         np.array(housekeeping) & (capture.category != BENIGN), np.array(services), np.array(servers, object),
         np.full(len(rows), number), np.full(len(rows), capture.group),

@@ -1,7 +1,6 @@
-"""Boosted trees over a session's traits, as the default session model: to and from ONNX."""
+"""Boosted trees over a session's traits, as an ONNX model."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from lightgbm import Booster
 from onnx import helper, numpy_helper
 
 from training.image_trees import traits
-from zeekml.errors import ModelError
 
 NODE = np.dtype(
     [
@@ -25,7 +23,7 @@ NODE = np.dtype(
     ]
 )
 """A leaf has trait -1. Otherwise ``yes`` is taken if the trait is at most ``limit``. A trait from ``traits.FIXED``
-on is that plus the string itself, so that trees grown with different strings can be joined."""
+on is that plus the string itself."""
 
 _ATTRIBUTES = {
     "tree": "treeids",
@@ -64,11 +62,6 @@ class Forest:
     kinds: np.ndarray
     """Trees whose sums are the logits of the classes."""
 
-    def with_more(self, trees: np.ndarray) -> "Forest":
-        trees = trees.copy()
-        trees["tree"] += self.score["tree"].max() + 1
-        return replace(self, score=np.concatenate([self.score, trees]))
-
     def to_onnx(self) -> onnx.ModelProto:
         used = np.concatenate([self.score["trait"], self.kinds["trait"]])
         strings = np.unique(used[used >= traits.FIXED]) - traits.FIXED
@@ -84,17 +77,7 @@ class Forest:
         del model.graph.output[:]
         for name, shape in (("score", ["n"]), ("classes", ["n", "kinds"])):
             model.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
-        model.graph.doc_string = " ".join(f"{string:08x}" for string in strings.tolist())
         return model
-
-    @classmethod
-    def load(cls, path: Path) -> "Forest":
-        graph = onnx.load(path).graph
-        ensembles = {node.output[0]: node for node in graph.node if node.op_type == "TreeEnsembleRegressor"}
-        if ensembles.keys() != {"log_odds", "logits"}:
-            raise ModelError(f"{path} is not of the default models' kind, so it cannot be fine-tuned")
-        strings = np.array([int(string, 16) for string in graph.doc_string.split()], np.int64)
-        return cls(_trees(ensembles["log_odds"], strings), _trees(ensembles["logits"], strings))
 
 
 def _ensemble(output: str, trees: np.ndarray, strings: np.ndarray) -> onnx.NodeProto:
@@ -108,16 +91,3 @@ def _ensemble(output: str, trees: np.ndarray, strings: np.ndarray) -> onnx.NodeP
         "n_targets": int(trees["target"].max()) + 1,
     }
     return helper.make_node("TreeEnsembleRegressor", ["traits"], [output], domain="ai.onnx.ml", **attributes)
-
-
-def _trees(ensemble: onnx.NodeProto, strings: np.ndarray) -> np.ndarray:
-    attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in ensemble.attribute}
-    leaf = np.array(attributes["nodes_modes"]) == b"LEAF"
-    trees = np.zeros(len(leaf), NODE)
-    for field, name in _ATTRIBUTES.items():
-        trees[field] = attributes[f"nodes_{name}"]
-    for field in ("target", "value"):
-        trees[field][leaf] = attributes[f"target_{_LEAF_ATTRIBUTES[field]}"]
-    names = np.concatenate([np.arange(traits.FIXED), traits.FIXED + strings])
-    trees["trait"] = np.where(leaf, -1, names[trees["trait"]])
-    return trees

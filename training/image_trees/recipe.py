@@ -1,4 +1,4 @@
-"""Trains the default session model."""
+"""Grows the trees."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,17 +6,16 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 
-from training.image_trees.disguise import disguised, retimed
-from training.image_trees.data import SessionSet
 from training.export import write_model
 from training.image_trees import traits
+from training.image_trees.data import SessionSet
+from training.image_trees.disguise import disguised, retimed
 from training.image_trees.forest import Forest, trees_of
 from zeekml.evaluation.labels import PAYLOAD_ATTACKS
 from zeekml.scoring.metadata import Metadata
 from zeekml.scoring.models import runtime
 
 TREES = 200
-TUNING_TREES = 40
 DRAWS = 40_000
 STRINGS = 1500
 GENERATED_SHARE = 0.1
@@ -69,27 +68,10 @@ def train(data: SessionSet, seed: int = 0) -> Forest:
     return forest
 
 
-def tune(forest: Forest, data: SessionSet) -> Forest:
-    """Grow more trees on a site's rows. Generated rows are to keep their scores, which holds the rest in place."""
-    weights = data.weights(0.5)
-    strings = common_strings(data, weights, STRINGS)
-    rows, counts = np.unique(np.random.default_rng(0).choice(len(data), DRAWS, p=weights), return_counts=True)
-    drawn = data.take(rows)
-    before = scores(forest, drawn).clip(1e-6, 1 - 1e-6)
-    wanted = np.where(drawn.generated, before, drawn.attack)
-    # A site's rows that are already far on the right side need no push, and pushing them would move attacks too.
-    wanted = np.where(np.abs(wanted - before) < 0.3, before, wanted)
-    table = lightgbm.Dataset(
-        traits.traits(drawn.inputs, strings), wanted, weight=counts, init_score=np.log(before / (1 - before))
-    )
-    more = lightgbm.train(GROWTH | {"objective": "cross_entropy", "min_data_in_leaf": 3}, table, TUNING_TREES)
-    return forest.with_more(trees_of(more, strings))
-
-
 def scores(forest: Forest, data: SessionSet) -> np.ndarray:
     session = runtime(forest.to_onnx().SerializeToString())
     inputs = data.inputs
-    runs = ({name: value[at : at + 256] for name, value in inputs.items()} for at in range(0, len(data), 256))
+    runs = ({name: inputs[name][at : at + 256] for name in traits.INPUTS} for at in range(0, len(data), 256))
     return np.concatenate([session.run(["score"], run)[0] for run in runs]).astype(float)
 
 

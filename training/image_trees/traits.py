@@ -1,4 +1,4 @@
-"""The front of the default session model: an ONNX graph from the image and packets to one row of traits.
+"""The front of the model: an ONNX graph from the image and packets to one row of traits.
 
 Training runs this same graph, so the trees see in production exactly what they were grown on.
 """
@@ -14,6 +14,7 @@ from zeekml.features.sessions import PACKET_FIELDS
 from zeekml.scoring.models import runtime
 from zeekml.sensors.batch import PACKET_BUDGET
 
+INPUTS = ("image", "packets", "flow")
 HEAD_BYTES, PACKETS = 64, 16
 FIXED = HEAD_BYTES + 255 + 2 * PACKETS + 4
 """Traits that every model has. One for each of its four-byte strings follows, and says whether it occurs."""
@@ -125,5 +126,5 @@ def traits(inputs: Arrays, strings: np.ndarray) -> np.ndarray:
     session = runtime(graph(strings).SerializeToString())
     result = np.empty((len(inputs["image"]), FIXED + len(strings)), np.float32)
     for at in range(0, len(result), 256):
-        result[at : at + 256] = session.run(None, {name: value[at : at + 256] for name, value in inputs.items()})[0]
+        result[at : at + 256] = session.run(None, {name: inputs[name][at : at + 256] for name in INPUTS})[0]
     return result

@@ -7,6 +7,7 @@ from training.traffic import messages, text
 Client = tuple[str, list[str]]
 
 _AGENT, _HOST, _ANYTHING, _KEEP = "User-Agent: {agent}", "Host: {host}", "Accept: */*", "Connection: Keep-Alive"
+_CLOSE = "Connection: close"
 _FRESH = "Cache-Control: no-cache"
 _LIBRARIES = (
     [_ANYTHING, "Accept-Encoding: gzip, deflate", _AGENT, _HOST, _KEEP],
@@ -17,7 +18,7 @@ _LIBRARIES = (
     [_KEEP, _AGENT, _HOST],
     [_KEEP, _ANYTHING, _AGENT, _HOST],
     [_AGENT, _HOST, _KEEP],
-    [_AGENT, _HOST, _ANYTHING, "Connection: close"],
+    [_AGENT, _HOST, _ANYTHING, _CLOSE],
     [_HOST, _AGENT, _ANYTHING],
     [_HOST, _AGENT, "Accept-Encoding: gzip"],
     [_HOST, _AGENT],
@@ -39,7 +40,9 @@ def posing(rng: Random) -> Client:
 
 
 def nameless(rng: Random) -> Client:
-    return "", rng.choice(([_HOST, _KEEP], [_HOST], [_HOST, "Expect: 100-continue", _KEEP], [_HOST, _FRESH]))
+    return "", rng.choice(
+        ([_HOST, _KEEP], [_HOST], [_HOST, "Expect: 100-continue", _KEEP], [_HOST, _FRESH], [_HOST, _CLOSE])
+    )
 
 
 def script(rng: Random) -> Client:

@@ -204,8 +204,8 @@ def browsing(rng: Random) -> Exchange:
 
 def device(rng: Random) -> Exchange:
     """Devices and scripts ask simple questions in any style, also what their own address is."""
-    client = rng.choice((clients.program, clients.program, clients.headless))(rng)
-    server = servers.one_of(rng, servers.ANY | {servers.address_teller: 0.3})
+    client = rng.choice((clients.program, clients.program, clients.headless, clients.nameless))(rng)
+    server = servers.one_of(rng, servers.ANY | {servers.unlisted: 6, servers.bare: 2, servers.address_teller: 0.5})
     target = rng.choice(("/", ordinary.path(rng), f"{ordinary.path(rng)}?{ordinary.form(rng)}", "/description.xml"))
     answer = rng.choice((contents.document(rng), (b"", "text/plain"), (b"ok", "text/html")))
     return Visit(rng.random(), client, server, target, answer=answer).exchange()

@@ -25,7 +25,7 @@ LIGHTEST = 0.2
 """Rows that weigh less are thinned out, and the remaining ones weigh this much."""
 ONE_SIDED, VARIED = 0.12, 0.3
 """The shares of made-up pairs that lose their answers, and of real rows' weight that goes to a variant."""
-NEAR_THE_BEST, HOPELESS = 3.0, -6.0
+NEAR_THE_BEST, HOPELESS = 3.0, -4.0
 """In log-odds, by trees that know only made-up pairs."""
 
 

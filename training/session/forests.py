@@ -67,7 +67,7 @@ class Table:
 
 
 def in_family(facts: np.ndarray, family: str) -> np.ndarray:
-    return facts[:, [COLUMN[name] for name in FAMILIES[family]]].any(axis=1)
+    return facts[:, [COLUMN[name] for name in FAMILIES[family]]].sum(axis=1) > 0
 
 
 @dataclass(frozen=True)

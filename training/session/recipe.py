@@ -1,38 +1,24 @@
 """Makes the default session model, and one without each fold's publishers."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from training.export import write_model
 from training.session import examples, graph
+from training.session.budget import Alarms, allowed_notices, counts_false_notices
 from training.session.forests import Forests, Table
 from training.session.rows import Corpus
-from zeekml.detectors.session import SessionDetector
-from zeekml.detectors.signals import Signal
 from zeekml.errors import ModelError
-from zeekml.evaluation.labels import BENIGN, LabelledCapture
-from zeekml.evaluation.notices import count_notices
 from zeekml.features.facts import NAMES
-from zeekml.incidents.news import Evidence
 from zeekml.parallel import each
 from zeekml.scoring.metadata import Metadata
 from zeekml.scoring.models import Model
-from zeekml.site.networks import Networks
 
 NAME = "session-facts-1"
-FALSE_NOTICES_PER_100K = 2
-LONG_TIMELINE = "university-lan"
-"""This group is measured apart, by the day. It has half of all benign connections, and few with a server."""
-_LIMITS = np.arange(-2, 8, 0.05).round(2).tolist()
-_PRIVATE = Networks()
-
-
-def counts_false_notices(capture: LabelledCapture) -> bool:
-    return capture.category == BENIGN and capture.group != LONG_TIMELINE
+_LIMITS = np.arange(0, 12, 0.05).round(2).tolist()
+"""Below 0, the trees hold a session more likely to be ordinary than not."""
 
 
 class Recipe:
@@ -63,43 +49,19 @@ class Recipe:
     def limit(self, left_out: set[str]) -> float:
         """The lowest log-odds at which the other publishers' benign captures keep to the budget of false notices."""
         corpus = self._corpus
-        counts = np.array(
-            [counts_false_notices(c) and c.may_train and c.publisher not in left_out for c in corpus.captures]
-        )
-        notices = partial(self.notices, counts[corpus.rows.capture])
+        counted = np.array([counts_false_notices(capture, left_out) for capture in corpus.captures])
+        benign = counted[corpus.rows.capture]
+        rows, log_odds = corpus.rows.take(benign), self.log_odds[benign]
+        services = [example.talk.service for example in rows.example]
+        servers, names = np.array([(service.server_name(), service.name) for service in services], object).T
+        alarms = Alarms(rows.capture, rows.host, rows.peer, servers, names, rows.time)
+
+        def notices(limit: float) -> int:
+            return alarms.notices(graph.score_of(log_odds, rows.fact("injection"), limit), graph.THRESHOLD)
+
         # A request with an attack in it is flagged at any limit, and a presumed benign capture may well have one.
-        allowed = sum(notices(np.inf).values()) + corpus.connections[counts].sum() * FALSE_NOTICES_PER_100K / 100_000
-        return _LIMITS[bisect_left(_LIMITS[:-1], True, key=lambda limit: sum(notices(limit).values()) <= allowed)]
-
-    def notices(self, chosen: np.ndarray, limit: float) -> dict[int, int]:
-        """By capture, from the chosen rows."""
-        rows = self._corpus.rows
-        scores = graph.score_of(self.log_odds, rows.fact("injection"), limit)
-        flagged = np.flatnonzero(chosen & (scores >= graph.THRESHOLD))
-        return {
-            capture: count_notices(
-                self._evidence(flagged[rows.capture[flagged] == capture], scores), {"session": graph.THRESHOLD}
-            )
-            for capture in np.unique(rows.capture[flagged]).tolist()
-        }
-
-    def _evidence(self, chosen: np.ndarray, scores: np.ndarray) -> Iterator[Evidence]:
-        rows = self._corpus.rows
-        for row in chosen.tolist():
-            service, time = rows.example[row].talk.service, rows.time[row]
-            signal = Signal(
-                time=time,
-                label="malware",
-                host=rows.host[row],
-                peer=rows.peer[row],
-                server=service.server_name(),
-                strength=0,
-                score=float(scores[row]),
-                first_ts=time,
-                ts=time,
-                facts={"service": service.name or "connection"},
-            )
-            yield Evidence.of(SessionDetector.signed(signal, ""), _PRIVATE)
+        allowed = notices(_LIMITS[-1]) + allowed_notices(corpus.connections[counted].sum())
+        return _LIMITS[bisect_left(_LIMITS[:-1], True, key=lambda limit: notices(limit) <= allowed)]
 
 
 def _without(table: Table, rows: np.ndarray) -> Table:

@@ -45,7 +45,7 @@ class Rows:
 
     def has(self, *names: str) -> np.ndarray:
         """Whether any of these facts is true."""
-        return self.facts[:, [COLUMN[name] for name in names]].any(axis=1)
+        return self.facts[:, [COLUMN[name] for name in names]].sum(axis=1) > 0
 
 
 @dataclass(frozen=True)

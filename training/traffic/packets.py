@@ -2,7 +2,7 @@
 
 import socket
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -153,13 +153,15 @@ def ethernet(packet: bytes) -> bytes:
     )
 
 
-def write_frames(path: Path, frames: Iterable[Packet], link_type: int = 1) -> Path:
+def write_frames(
+    path: Path, frames: Iterable[Packet], link_type: int = 1, length_on_wire: Callable[[bytes], int] = len
+) -> Path:
     """Write frames as they are, in the order given."""
     with path.open("wb") as file:
         file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262_144, link_type))
         for time, frame in frames:
             stamp = divmod(round(EPOCH * SECOND) + round(time * SECOND), SECOND)
-            file.write(struct.pack("<IIII", *stamp, len(frame), len(frame)) + frame)
+            file.write(struct.pack("<IIII", *stamp, len(frame), length_on_wire(frame)) + frame)
     return path
 
 

@@ -70,7 +70,8 @@ class Features:
     @cached_property
     def talks(self) -> list[Talk]:
         """One for each of ``sessions``."""
-        services, protocols, talks = iter(self.services), self.batch.protocols[self.sessions.report], []
+        services, protocols = iter(self.services), self.batch.protocols[self.sessions.report]
+        talks: list[Talk] = []
         for openings in self.openings:
             talks += talks_of(openings, protocols[len(talks) :][: len(openings.connections)], services)
         return talks

@@ -139,10 +139,7 @@ class Model:
 
     def _try_out(self) -> None:
         """Score made-up inputs, so that a bad model is refused now and not under traffic."""
-        if self.metadata.kind == "session":
-            trial = _trial_sessions()
-        else:
-            trial = _trial_windows(self._image_width())
+        trial = _trial_sessions() if self.metadata.kind == "session" else _trial_windows(self._image_width())
         if not self._shapes or self._shapes.keys() - trial.keys():
             raise ValueError(f"its inputs must be among: {', '.join(trial)}")
         if self.takes("facts") and not self.metadata.facts:

@@ -43,7 +43,7 @@ _ISSUED = {"self_signed": 0, "lone_certificate": 0, "issuer_placeholder": 0, "is
 
 
 def _is_bare(f: Any) -> bool:
-    return not (f.named or f.server_inside or f.impostor or f.icmp)
+    return f.server_doubt == 3 and not f.icmp
 
 
 REASONS: dict[str, Reason] = {

@@ -154,7 +154,7 @@ def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
     if not target.startswith(b"/"):
         target = b"/" + target.partition(b"//")[2].partition(b"/")[2]
     path, _, query = target.partition(b"?")
-    stem, dot, extension = path.rpartition(b"/")[2].rpartition(b".")
+    _, dot, extension = path.rpartition(b"/")[2].rpartition(b".")
     extension = extension.lower() if dot else b""
     parts = [part for part in path.removesuffix(b"." + extension).split(b"/")[-4:] if len(part) > 2]
     cookie, body = request.headers.get(b"cookie", b""), request.body[:512]

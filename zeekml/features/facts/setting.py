@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from zeekml.features.facts.name import NameFacts
 from zeekml.features.name_lists import POPULAR, UNLISTED
+from zeekml.features.protocols import http, tls
 from zeekml.features.surroundings import Surroundings
 from zeekml.features.talks import Talk
 from zeekml.sensors.batch import UDP
@@ -48,7 +49,7 @@ class SettingFacts(NamedTuple):
     """The client's other lookups are seen, but none gave this outside address."""
     asked_own_address: bool
     server_doubt: int
-    """0 inside or popular, 1 listed, 2 unlisted, 3 without a name, 4 dynamic, spelt at random, or an impostor."""
+    """0 inside or popular, 1 listed or cut off, 2 unlisted, 3 without a name, 4 dynamic, random, or an impostor."""
     impostor: bool
     """An inside server goes by a popular site's name, and was not looked up. That name then has no facts."""
 
@@ -76,12 +77,24 @@ def setting_facts(talk: Talk, around: Surroundings, name: NameFacts, is_impostor
         direct and around.looked_up_as is not None,
         direct and around.sees_lookups and around.looked_up_as is None and not server_inside,
         around.asked_own_address and service != "dns",
-        _MOST_DOUBT if is_impostor else 0 if server_inside else _doubt(name),
+        _MOST_DOUBT if is_impostor else 0 if server_inside else _doubt(name, talk),
         is_impostor,
     )
 
 
-def _doubt(name: NameFacts) -> int:
+def _doubt(name: NameFacts, talk: Talk) -> int:
     if name.dynamic or (name.rank == UNLISTED and name.domain_oddness > _RANDOM_SPELLING):
         return _MOST_DOUBT
-    return POPULAR - name.rank if name.named else 3
+    if name.named:
+        return POPULAR - name.rank
+    return 1 if _may_have_lost_name(talk) else 3
+
+
+def _may_have_lost_name(talk: Talk) -> bool:
+    if talk.service.server is not None:
+        return False
+    if talk.service.name == "ssl":
+        return not tls.hello_of(talk.said).whole
+    if talk.service.name == "http":
+        return talk.said.startswith(b"HTTP/") or not http.message(talk.said).whole
+    return talk.service.name == "quic"
