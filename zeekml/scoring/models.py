@@ -139,10 +139,7 @@ class Model:
 
     def _try_out(self) -> None:
         """Score made-up inputs, so that a bad model is refused now and not under traffic."""
-        if self.metadata.kind == "session":
-            trial = _trial_sessions()
-        else:
-            trial = _trial_windows(self._image_width())
+        trial = _trial_sessions() if self.metadata.kind == "session" else _trial_windows(self._image_width())
         if not self._shapes or self._shapes.keys() - trial.keys():
             raise ValueError(f"its inputs must be among: {', '.join(trial)}")
         if self.takes("facts") and not self.metadata.facts:
@@ -169,7 +166,7 @@ def _trial_sessions() -> dict[str, np.ndarray]:
     packets[2] = 1, 1448, 0.1, ACK
     flow = np.zeros((3, len(NAMES)), np.float32)
     flow[1], flow[2] = 1, 1000
-    table = np.repeat(np.array([[0], [1], [2]], np.float32), len(facts.NAMES), axis=1)
+    table = np.repeat(np.array([[0], [0.5], [1]], np.float32), len(facts.NAMES), axis=1)
     return {"image": image.reshape(3, SESSION_SIDE, SESSION_SIDE), "packets": packets, "flow": flow, "facts": table}
 
 
