@@ -1,4 +1,4 @@
-"""Scans captures into DataFrames and arrays, for notebooks. Needs the ``analysis`` extra."""
+"""Scans captures or Zeek's logs into DataFrames and arrays, for notebooks. Needs the ``analysis`` extra."""
 
 import warnings
 from collections.abc import Iterable
@@ -15,13 +15,16 @@ from zeekml.errors import CaptureError, ZeekMLError
 from zeekml.features.flow import NAMES
 from zeekml.features.images import Scaler, session_images, window_images
 from zeekml.features.windows import Window, stack
+from zeekml.output.outcome import Outcome
 from zeekml.output.rows import ConnectionId, ConnectionRow, IncidentRow, NoticeRow, WindowRow, sub_keys
 from zeekml.pipeline import Step
 from zeekml.replay.engines import choose_engine, replay
+from zeekml.replay.logs import WITHOUT_MODELS, replay_logs
 from zeekml.replay.rotation import AUTO, MERGE, SEPARATE, timelines
 from zeekml.sensors.batch import FIRST, SESSION, SESSION_BYTES
 from zeekml.sensors.capture.find import find_captures
 from zeekml.sensors.capture.timeline import Timeline
+from zeekml.sensors.logs.find import find_zeek_logs
 from zeekml.settings import Options, Settings
 from zeekml.site.networks import Networks
 
@@ -63,6 +66,7 @@ def scan(
     """The arguments are those of ``zeekml scan``. Raises ``zeekml.errors.ZeekMLError`` for what the user can mend.
 
     ``capture`` is a file, a folder, or a list of them. A file that cannot be read is a warning, unless none can.
+    Zeek's logs give only ``notices`` and ``incidents``.
     """
     if separate and merge:
         raise ZeekMLError("choose either separate or merge")
@@ -71,6 +75,11 @@ def scan(
         raise ZeekMLError("the list of captures is empty")
     settings = Options(_path(models), _path(calibration), _path(allow_list)).load()
     settings.networks, settings.log_all = Networks(local_nets), True
+    if logs := find_zeek_logs(paths):
+        outcome = replay_logs(logs, settings)
+        for warning in [*settings.allowlist.problems, *outcome.warnings, WITHOUT_MODELS]:
+            warnings.warn(warning, stacklevel=2)
+        return _result(_Kept(), outcome, Timeline((paths[0],)), settings)
     engine = choose_engine(engine)[0]
 
     scans: list[Scan] = []
@@ -94,10 +103,14 @@ def scan(
 def _scan(timeline: Timeline, engine: str, settings: Settings) -> tuple[Scan, list[str]]:
     kept = _Kept()
     outcome = replay(timeline.open(), engine, settings, observe=kept.take)
+    return _result(kept, outcome, timeline, settings), [timeline.named(warning) for warning in outcome.warnings]
+
+
+def _result(kept: "_Kept", outcome: Outcome, timeline: Timeline, settings: Settings) -> Scan:
     verdicts = _verdicts(kept.connections)
     flows, payloads = kept.in_order(verdicts.index)
     assert settings.models.window.metadata.scaler
-    result = Scan(
+    return Scan(
         verdicts=_with_capture(verdicts, timeline),
         features=pd.DataFrame(flows, verdicts.index, list(NAMES)),
         images=session_images(payloads),
@@ -107,7 +120,6 @@ def _scan(timeline: Timeline, engine: str, settings: Settings) -> tuple[Scan, li
         _windows=kept.windows,
         _scaler=settings.models.window.metadata.scaler,
     )
-    return result, [timeline.named(warning) for warning in outcome.warnings]
 
 
 def _with_capture(frame: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:

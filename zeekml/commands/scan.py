@@ -1,9 +1,12 @@
-"""Score captures, and write the verdicts as Zeek logs.
+"""Score captures or Zeek's logs, and write the verdicts as Zeek logs.
 
 One file writes its logs to DIR. Several files, or a folder, write theirs to DIR/<file name>/.
 Rotated files that continue one another are scanned as one timeline, and others on their own.
 The logs appear when the whole scan is over. Exit status 0 means that every capture was scanned,
 whatever was found.
+
+Zeek's logs, such as conn.log or a folder of them, are one timeline with its results in DIR.
+They hold no packets, so only the detectors of behaviour run.
 """
 
 import argparse
@@ -12,6 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 from zeekml.commands import options
+from zeekml.errors import ZeekMLError
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="CAPTURE",
-        help="pcap or pcapng, plain or in gzip, bzip2, xz, zstd, lz4 or zip; a folder; or - for standard input",
+        help="pcap or pcapng, plain or in gzip, bzip2, xz, zstd, lz4 or zip; a folder; - for standard input; "
+        "or Zeek's logs",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where the logs go; it must hold none yet"
@@ -42,8 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
     from zeekml.output.terminal import printable
     from zeekml.replay.engines import choose_engine
     from zeekml.replay.jobs import scan_all
+    from zeekml.sensors.logs.find import find_zeek_logs
     from zeekml.stopping import unwinding_on_sigterm
 
+    if files := find_zeek_logs(arguments.captures):
+        with unwinding_on_sigterm():
+            return _run_on_logs(files, arguments)
     engine, described = choose_engine(arguments.engine)
     given = options.given(arguments)
     scans = scan_all(arguments.captures, arguments.out, engine, given, arguments.all, arguments.joining)
@@ -60,3 +69,20 @@ def run(arguments: argparse.Namespace) -> int:
             lines = [*heading(job.timeline, described, [job.out / name for name in job.folders]), *summary(outcome)]
             tqdm.write("\n".join(map(printable, lines)))
     return int(failed)
+
+
+def _run_on_logs(files: dict[str, list[Path]], arguments: argparse.Namespace) -> int:
+    from zeekml.output.summary import findings
+    from zeekml.output.terminal import printable
+    from zeekml.replay.logs import WITHOUT_MODELS, scan_logs
+    from zeekml.settings import load_and_check
+
+    if arguments.all or arguments.joining == "separate":
+        raise ZeekMLError("--all and --separate are for captures; Zeek's logs are one timeline, and get no scores")
+    outcome = scan_logs(files, load_and_check(options.given(arguments)), arguments.out)
+    for warning in outcome.warnings:
+        logger.warning("%s", warning)
+    read = ", ".join(f"{len(paths):,} {stream}" for stream, paths in files.items())
+    lines = [f"Zeek's logs ({read}): results in {arguments.out}", f"{outcome.tally.seen:,} connections seen"]
+    print("\n".join(map(printable, [*lines, WITHOUT_MODELS, *findings(outcome)])))
+    return int(not outcome.whole)

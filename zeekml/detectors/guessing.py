@@ -85,13 +85,17 @@ class GuessingDetector(Behaviour):
         named, waiting, later = set(activity.uid[is_login].tolist()), self._open.names(), ~activity.is_first & ~is_login
         is_login[later] = [uid in named or uid in waiting for uid in activity.uid[later].tolist()]
         is_login &= (activity.protocol == TCP) & (activity.bytes_sent > 0) & ~activity.is_midstream
-        for report in activity.reports(activity.owns_source & (is_login | (activity.refusals > 0) | activity.is_accepted)):
+        for report in activity.reports(
+            activity.owns_source & (is_login | (activity.refusals > 0) | activity.is_accepted)
+        ):
             self._judge(report)
 
     def _judge(self, report: Report) -> None:
         """By what the server said, if that can be read, and otherwise by the size of the whole connection."""
         known = self._open.get(report.uid, report.time)
-        service = known.service if known else report.service if report.service in _BRIEF else _SERVICE_AT.get(report.port)
+        service = (
+            known.service if known else report.service if report.service in _BRIEF else _SERVICE_AT.get(report.port)
+        )
         after = _Open(service) if service else _JUDGED
         if report.is_accepted:
             self._succeed(report)
@@ -138,7 +142,9 @@ class GuessingDetector(Behaviour):
             if request.status in (401, 403, 407):
                 self._fail(attempts, attempt, 1, "refused", client=client)
             elif request.is_form:
-                self._fail(attempts, attempt, REDIRECTED if request.status // 100 == 3 else PAGE_AGAIN, "form", client=client)
+                self._fail(
+                    attempts, attempt, REDIRECTED if request.status // 100 == 3 else PAGE_AGAIN, "form", client=client
+                )
             else:
                 attempts.succeed(ACCEPTED, LOWEST)
 

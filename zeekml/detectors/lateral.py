@@ -7,7 +7,7 @@ from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
 from zeekml.detectors.signals import ENOUGH, Signal
 from zeekml.features.activity import SERVED, Activity, Report
-from zeekml.features.remote_control import ADMIN_SHARE, DCOM, AUTOMATION, REPLICATION, SERVICES, TASKS, WMI
+from zeekml.features.remote_control import ADMIN_SHARE, AUTOMATION, DCOM, REPLICATION, SERVICES, TASKS, WMI
 from zeekml.incidents.kinds import LATERAL
 from zeekml.incidents.phrases import listed
 from zeekml.sensors.batch import DAY, HOUR, MINUTE, TCP
@@ -60,7 +60,9 @@ class LateralDetector(Behaviour):
         is_wanted = np.isin(activity.port, _SESSION_PORTS + _SHARING_PORTS + _DIRECTORY_PORTS) | (activity.controls > 0)
         is_wanted &= (activity.source_inside == activity.target_inside) & (activity.outcome == SERVED)
         rows = activity.in_order(is_wanted & (activity.protocol == TCP))
-        columns = activity.columns(rows, "owns_source", "owns_target", "bytes_sent", "controls", "is_first", "source_inside")
+        columns = activity.columns(
+            rows, "owns_source", "owns_target", "bytes_sent", "controls", "is_first", "source_inside"
+        )
         attempts = map(Attempt._make, activity.columns(rows, *Attempt._fields))
         for row, attempt, columns_of_row in zip(rows.tolist(), attempts, columns, strict=True):
             owns_source, owns_target, sent, controls, is_first, is_inside = columns_of_row

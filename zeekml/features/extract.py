@@ -20,9 +20,9 @@ from zeekml.site.hosts import HOST_BYTES, on_vlan
 
 _TOTALS = [COLUMN[name] for name in ("Tot Fwd Pkts", "Tot Bwd Pkts", "TotLen Fwd Pkts", "TotLen Bwd Pkts")]
 _OTHER_WAY_ROUND = [1, 0, 3, 2]
-_ICMP_ERRORS = {ICMP: (3, 4, 5, 11, 12), ICMP6: (1, 2, 3, 4, 137)}
+ICMP_ERRORS = {ICMP: (3, 4, 5, 11, 12), ICMP6: (1, 2, 3, 4, 137)}
 _ANSWER = np.frombuffer(b"HTTP/1.", np.uint8)
-_ECHO_REPLY = {ICMP: 0, ICMP6: 129}
+ECHO_REPLY = {ICMP: 0, ICMP6: 129}
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Features:
     @cached_property
     def is_icmp_error(self) -> np.ndarray:
         protocols, kind = self.batch.protocols, self.batch.ports[:, 0]
-        return np.any([(protocols == icmp) & np.isin(kind, errors) for icmp, errors in _ICMP_ERRORS.items()], axis=0)
+        return np.any([(protocols == icmp) & np.isin(kind, errors) for icmp, errors in ICMP_ERRORS.items()], axis=0)
 
     @cached_property
     def is_reaction(self) -> np.ndarray:
@@ -107,7 +107,7 @@ class Features:
         first, flags = run_starts(packets.connection), np.zeros(len(protocols), np.int64)
         flags[packets.connection[first]] = packets.flags[first]
         tcp_reaction = (protocols == TCP) & ~packets.opened & ((flags & RST > 0) | (flags & (SYN | ACK) == SYN | ACK))
-        echo_reply = np.any([(protocols == icmp) & (self.ports[:, 0] == kind) for icmp, kind in _ECHO_REPLY.items()], 0)
+        echo_reply = np.any([(protocols == icmp) & (self.ports[:, 0] == kind) for icmp, kind in ECHO_REPLY.items()], 0)
         return (tcp_reaction | echo_reply | self.is_icmp_error) & ~self.batch.has(LATER)
 
     @cached_property

@@ -37,7 +37,9 @@ _ACCEPTANCES = {
     "mysql": rb".\x00\x00[\x02-\x05]\x00\x00\x00\x02",
     "postgresql": rb"(?:R\x00\x00\x00.\x00\x00\x00\x0c.{1,60}?)?R\x00\x00\x00\x08\x00{4}",
 }
-_REFUSED, _ACCEPTED = (re.compile(b"|".join(each.values()), re.DOTALL | re.VERBOSE) for each in (_REFUSALS, _ACCEPTANCES))
+_REFUSED, _ACCEPTED = (
+    re.compile(b"|".join(each.values()), re.DOTALL | re.VERBOSE) for each in (_REFUSALS, _ACCEPTANCES)
+)
 
 _SSH_NEW_KEYS = 16
 _SSH_SERVICE_REQUEST = range(36, 120)

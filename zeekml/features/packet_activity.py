@@ -9,8 +9,8 @@ from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, are_pings,
 from zeekml.features.extract import Features
 from zeekml.features.facts.raw import ping_facts
 from zeekml.features.logins import Message, logins_of
-from zeekml.features.remote_control import controls_of
 from zeekml.features.questions import queries_of, requests_of
+from zeekml.features.remote_control import controls_of
 from zeekml.features.surroundings import Given
 from zeekml.sensors.batch import ENDED, FIRST, LATER, OWN_ORIGINATOR, OWN_RESPONDER, SESSION, TCP, UDP
 from zeekml.site.networks import Networks

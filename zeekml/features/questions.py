@@ -62,11 +62,13 @@ def requests_of(features: Features) -> list[Request]:
     for session, row, status in zip(*columns, strict=True):
         said = features.talks[session].said
         if line := _REQUEST_LINE.match(said):
-            found.append(Request(row, line[1].decode(), line[2].decode("latin-1"), status, *_credentials(said, line[2])))
+            found.append(
+                Request(row, line[1].decode(), line[2].decode("latin-1"), status, *credentials_in(said, line[2]))
+            )
     return found
 
 
-def _credentials(request: bytes, path: bytes) -> tuple[int, bool]:
+def credentials_in(request: bytes, path: bytes) -> tuple[int, bool]:
     """As the last fields of ``Request``."""
     head, _, body = request.partition(b"\r\n\r\n")
     parameters = (path.partition(b"?")[2] + b"&" + body[:_LONGEST_FORM]).lower()

@@ -3,7 +3,7 @@
 import io
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,8 +21,11 @@ logger = logging.getLogger(__name__)
 
 MAX_LINE = 1 << 20
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\\\")
-_STREAM = re.compile(rf"(?:json_streaming_)?({'|'.join(PATHS.values())})(?=[.\- ]|__|_\d)", re.IGNORECASE)
-"""How the name of a log of ours begins. After a single underscore, only a date can follow."""
+SENSOR_STREAMS = ("conn", "dns", "http", "ssl", "ssh", "ntlm", "kerberos", "dce_rpc", "smb_mapping")
+"""Those of Zeek's own logs that can be scanned."""
+_NAMES = "|".join([*PATHS.values(), *SENSOR_STREAMS])
+_STREAM = re.compile(rf"(?:json_streaming_)?({_NAMES})(?=[. ]|-(?!summary)|__|_\d)", re.IGNORECASE)
+"""How the name of a log begins. After a single underscore, only a date can follow."""
 _ENDING = re.compile(rf".*\.(log|json|jsonl|ndjson)([.\-_]\d[\d.:_+\-]*)?(\.({'|'.join(SUFFIXES)}))?", re.IGNORECASE)
 _DOTTED = {f"id_{field}": f"id.{field}" for field in ("orig_h", "orig_p", "resp_h", "resp_p")}
 
@@ -34,24 +37,25 @@ Parsed = TypeVar("Parsed")
 def find_logs(paths: Iterable[Path], name: str) -> list[Path]:
     """The logs of one stream, such as notice.log and notice.00:00:00-01:00:00.log.gz, in files and folders."""
     found = {}
+    streams = SENSOR_STREAMS if name in SENSOR_STREAMS else tuple(PATHS.values())
     for path in paths:
         if not path.exists():
             raise ZeekMLError(f"{path}: no such file or folder")
-        if not path.is_dir() and not _stream_of(path):
+        if not path.is_dir() and stream_of(path) not in PATHS.values():
             _warn_once(f"{path} was not read: it is not named like notice.log or a log of zeekml's")
-        for file in _logs_in(path) if path.is_dir() else [path]:
-            if _stream_of(file) == name:
+        for file in _logs_in(path, streams) if path.is_dir() else [path]:
+            if stream_of(file) == name:
                 found[file.resolve()] = file
     return list(found.values())
 
 
-def _stream_of(path: Path) -> str | None:
+def stream_of(path: Path) -> str | None:
     found = _STREAM.match(path.name)
     return found[1].lower() if found else None
 
 
-def _logs_in(folder: Path) -> list[Path]:
-    listing = search(folder, lambda file: _stream_of(file) is not None)
+def _logs_in(folder: Path, streams: Container[str | None]) -> list[Path]:
+    listing = search(folder, lambda file: stream_of(file) in streams)
     for lock in listing.unwanted:
         if lock.parent.name == UNFINISHED:
             _warn_once(f"{lock.parent} was not read: that scan is still running, or was killed")
@@ -70,7 +74,7 @@ def _warn_once(message: str) -> None:
     logger.warning("%s", message)
 
 
-def read_log(path: Path) -> Iterator[Row]:
+def read_log(path: Path) -> Generator[Row, None, None]:
     """A last line that is not whole is left out, with a warning: Zeek may still be writing it."""
     fields: list[str] = []
     number = 0
@@ -80,7 +84,7 @@ def read_log(path: Path) -> Iterator[Row]:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
                 try:
                     if line.startswith("#fields\t"):
-                        fields = [_DOTTED.get(field, field) for field in line.split()[1:]]
+                        fields = field_names(line)
                     elif line.lstrip().startswith("{"):
                         yield _json_row(line)
                     elif line.strip() and not line.startswith("#"):
@@ -111,6 +115,11 @@ def parsed_rows(paths: list[Path], name: str, parse: Callable[[Row], Parsed | No
             raise ZeekMLError(f"{path}: a row lacks a field or has a wrong one: {error}") from error
 
 
+def field_names(line: str) -> list[str]:
+    """Of a #fields line."""
+    return [_DOTTED.get(field, field) for field in line.split()[1:]]
+
+
 def _json_row(line: str) -> Row:
     return {_DOTTED.get(field, field): value for field, value in orjson.loads(line).items() if value is not None}
 
@@ -121,11 +130,11 @@ def _row(fields: list[str], cells: list[str]) -> Row:
     if len(fields) != len(cells):
         raise ValueError(f"{len(cells)} columns, where the #fields line names {len(fields)}")
     return {
-        field: _unescape(cell) if "\\" in cell else cell
+        field: unescape(cell) if "\\" in cell else cell
         for field, cell in zip(fields, cells, strict=True)
         if cell != "-"
     }
 
 
-def _unescape(cell: str) -> str:
+def unescape(cell: str) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\\", cell)

@@ -36,6 +36,10 @@ def summary(outcome: Outcome) -> Iterator[str]:
         f"{tally.seen:,} connections seen, {tally.scored:,} scored, {max(tally.seen - tally.scored, 0):,} skipped "
         f"(no payload), {tally.flagged:,} flagged; {tally.windows:,} windows scored, {tally.flagged_windows:,} flagged"
     )
+    yield from findings(outcome)
+
+
+def findings(outcome: Outcome) -> Iterator[str]:
     for rule, hits in outcome.allowed.most_common(MAX_RULES):
         yield f"allowed {hits:,} by: {rule}"
 

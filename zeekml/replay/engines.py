@@ -66,7 +66,7 @@ def replay(
                     logs.write(verdicts)
         finally:
             if logs:
-                logs.append([_stats(pipeline.tally)])
+                logs.append([stats_row(pipeline.tally)])
                 logs.close()
     warnings = capture.warnings + coverage.of_capture(pipeline.tally)
     return Outcome(
@@ -74,7 +74,7 @@ def replay(
     )
 
 
-def _stats(tally: Tally) -> StatsRow:
+def stats_row(tally: Tally) -> StatsRow:
     return StatsRow(
         Time(tally.last),
         "builtin",

@@ -24,6 +24,10 @@ def find_captures(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
+def holds_captures(folder: Path) -> bool:
+    return not all(map(_why_no_capture, search(folder, lambda file: not file.name.startswith(".")).files))
+
+
 def _captures_in(folder: Path) -> list[Path]:
     listing = search(folder, lambda file: not file.name.startswith("."))
     causes = {file: _why_no_capture(file) for file in listing.files}

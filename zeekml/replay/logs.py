@@ -1,0 +1,56 @@
+"""Runs Zeek's logs through the detectors of behaviour."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from tqdm import tqdm
+
+from zeekml.output.logs import Logs
+from zeekml.output.outcome import Outcome
+from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow
+from zeekml.output.unfinished import check_free, unfinished
+from zeekml.pipeline import Pipeline
+from zeekml.replay.engines import stats_row
+from zeekml.sensors.capture.timeline import size_of
+from zeekml.sensors.logs.find import CONN, LogFiles
+from zeekml.sensors.logs.order import stretches
+from zeekml.sensors.logs.reports import Reports
+from zeekml.settings import Settings
+
+WITHOUT_MODELS = "logs hold no packets, so the payload models did not run; only behaviour was judged"
+
+
+def replay_logs(
+    files: LogFiles, settings: Settings, logs: Logs | None = None, progress: Callable[[int], object] = lambda size: None
+) -> Outcome:
+    """All files are one timeline. ``progress`` is told the size of each that is done."""
+    incidents: list[IncidentRow] = []
+    notices: list[NoticeRow] = []
+    damage: list[str] = []
+    hits_before = settings.allowlist.hits.copy()
+    pipeline, reports = Pipeline(settings), Reports(settings.networks)
+    for stretch in stretches(files, damage.append, progress):
+        verdicts = pipeline.process_activity(reports.of(stretch))
+        incidents += [row for row in verdicts.incidents if row.state == CLOSED]
+        notices += verdicts.notices
+        if logs:
+            logs.write(verdicts)
+    lacking = [] if CONN in files else ["there is no conn.log, without which most behaviour cannot be seen"]
+    hits = settings.allowlist.hits - hits_before
+    return Outcome(pipeline.tally, incidents, notices, hits, damage + lacking, whole=not damage)
+
+
+def scan_logs(files: LogFiles, settings: Settings, out: Path) -> Outcome:
+    """Writes its own logs to ``out``, where they appear when the scan is over."""
+    check_free(out)
+    size = sum(size_of(path) for paths in files.values() for path in paths)
+    bar = tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None)
+    with bar, unfinished(out) as staging:
+        staging.mkdir()
+        logs = Logs(staging)
+        try:
+            outcome = replay_logs(files, settings, logs, bar.update)
+            logs.append([stats_row(outcome.tally)._replace(node="logs", scored=0)])
+        finally:
+            logs.close()
+    return outcome
