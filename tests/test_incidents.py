@@ -83,7 +83,7 @@ def test_an_incident_opens_escalates_and_closes(engine, tmp_path):
 
 
 def test_two_detectors_with_a_doubt_each_raise_a_notice(tmp_path):
-    doubts = visits((0, 1), request=DOUBTFUL), port_scan(10, HOST, VICTIM, 60)
+    doubts = visits((0, 1), request=DOUBTFUL), syn_flood(10, VICTIM, 60, HOST)
     assert [outcome_of(tmp_path, alone).incidents[0].severity for alone in doubts] == ["low", "low"]
     together = outcome_of(tmp_path, doubts[0] + doubts[1])
     assert (together.incidents[0].severity, len(together.notices)) == ("medium", 1)

@@ -121,7 +121,7 @@ def test_a_tunnel_of_hours_is_sampled_at_growing_intervals(message, engine, tmp_
 def test_what_ended_during_a_gap_in_the_capture_is_counted(engine, tmp_path):
     packets = [(40 * time, p) for time, p in conversation(0, CLIENT, SERVER, [(0, get()), (1, bytes(200_000))])]
     hours_later = [(9000 + number / 1000, udp((CLIENT[0], 2000 + number), SERVER, b"x")) for number in range(9000)]
-    (row,) = incidents(scanned(tmp_path, packets + hours_later, engine))
+    row, _flood = incidents(scanned(tmp_path, packets + hours_later, engine))
     assert (row.packets, row.resp_bytes) == (len(packets), 200_000)
 
 

@@ -52,7 +52,8 @@ def test_both_engines_write_the_same_logs(office, tmp_path):
 def test_the_papers_networks_run(office, engine, tmp_path):
     assert cli("scan", office, "--out", tmp_path, "--engine", engine, "--models", "paper", "--all") == 0
     assert sum("score" in row for row in rows(tmp_path, "zeekml")) == 64
-    assert any("model=im-mobilenetv3" in row["sub"] and row["src"] == "10.0.0.66" for row in rows(tmp_path, "notice"))
+    assert any(row["flagged"] == "T" and row["host"] == "10.0.0.66" for row in rows(tmp_path, "zeekml_window"))
+    assert [row["src"] for row in rows(tmp_path, "notice")].count("10.0.0.66") == 1
 
 
 @pytest.mark.parametrize(

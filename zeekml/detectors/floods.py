@@ -111,6 +111,8 @@ def _needed(is_everyday: bool) -> int:
 
 
 def _signal(rows: Rows, role: str, how: str, now: int) -> Signal:
+    if how == "empty":
+        rows = {name: values[rows["outcome"] != SERVED] for name, values in rows.items()}
     count = len(rows["uid"])
     sample = (rows[name][:: count // EXAMPLES + 1].tolist() for name in ("source", "target", "port", "protocol"))
     contacts = [Contact(source, target, port_name(*port)) for source, target, *port in zip(*sample, strict=True)]

@@ -5,7 +5,7 @@ from zeekml.output.rows import ABNORMAL_TRAFFIC, SUSPICIOUS_BEHAVIOR
 from zeekml.site.networks import INTERNAL
 
 SCAN, FLOOD, GUESSING, LATERAL = "scan", "dos", "bruteforce", "lateral"
-BY_NUMBER = (SCAN, FLOOD, GUESSING)
+BY_NUMBER = (SCAN, FLOOD, GUESSING, "abnormal")
 """Attacks that consist of many connections."""
 
 TECHNIQUES = {
