@@ -84,7 +84,8 @@ def rpc(start, target, interface, call=0, source=HOST):
 
     bind = message(11, struct.pack("<HHIIHH", 5840, 5840, 0, 1, 0, 1) + interface.bytes_le + bytes(24))
     request = message(0, struct.pack("<IHH", 200, 0, call) + bytes(200))
-    return talk(start, target, 49_667, [(0, bind), (1, message(12, bytes(44))), (0, request)], source)
+    turns = [(0, bind), (1, message(12, bytes(44))), (0, request), (1, message(2, bytes(32)))]
+    return talk(start, target, 49_667, turns, source)
 
 
 def slow_request(start, source=STRANGER):
