@@ -14,6 +14,8 @@ PAIRS: dict[Callable[[Random], Pair], tuple[str, float]] = {
     web.poll: ("malware", 3),
     web.encrypted_shell: ("web", 2),
     web.command_output: ("web", 0.5),
+    web.remote_class: ("web", 0.5),
+    encrypted.careless_certificate: ("malware", 1),
     encrypted.self_signed: ("malware", 4),
     encrypted.doubtful_name: ("malware", 1.5),
     raw.shell: ("malware", 1.5),

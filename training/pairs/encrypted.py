@@ -97,14 +97,13 @@ def _home_made(rng: Random) -> Certificate:
     issuer = rng.choice(
         (
             ("AU", "Some-State", "Internet Widgits Pty Ltd"),
-            ("", "", "", "", "", ""),
             ("localhost",),
             (f"{word.title()} {rng.choice(('Server', 'Server CA', 'CA'))}",),
             (text.token(rng, 4, 16),),
             ("US", text.token(rng, 2, 2).upper(), word.title(), text.words(rng, 1, 3).title(), text.domain(rng)),
         )
     )
-    return Certificate(issuer, issuer, rng.choice((1, 1, 3, 10, 20, 7000)), 1)
+    return Certificate(issuer, issuer, rng.choice((1, 1, 3, 10, 20)), 1)
 
 
 def _private_authority(rng: Random, server: Server) -> Certificate:
@@ -128,6 +127,23 @@ def self_signed(rng: Random) -> Pair:
     # Peer-to-peer programs, VPN clients and test set-ups do just the same.
     is_alike = not server.name and rng.random() < 0.5
     return Pair((attack if is_alike else rng.choice(twins)).exchange(), attack.exchange())
+
+
+def careless_certificate(rng: Random) -> Pair:
+    """Attack tools make certificates that name nobody or never expire. Their servers may be relays inside."""
+    server = servers.one_of(rng, servers.DOUBTFUL | {servers.bare_inside: 4})
+    usual = _home_made(rng)
+    nobody = ("",) * rng.randint(1, 6)
+    careless, port = rng.choice(
+        (
+            (replace(usual, issuer=nobody, subject=nobody), rng.choice((443, servers.odd_port(rng)))),
+            (replace(usual, years=7000), servers.odd_port(rng)),
+        )
+    )
+    attack = Handshake(rng.random(), server, port, careless, sends_name=False)
+    # So do some devices, on the usual port.
+    twins = replace(attack, certificate=usual), replace(attack, certificate=replace(usual, years=7000), port=443)
+    return Pair(replace(rng.choice(twins), server=servers.bare_inside(rng)).exchange(), attack.exchange())
 
 
 def doubtful_name(rng: Random) -> Pair:

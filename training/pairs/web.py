@@ -51,6 +51,11 @@ def check_in(rng: Random) -> Pair:
     """Opaque data, or the victim's details, go to a doubtful server."""
     client, server = clients.headless(rng), servers.one_of(rng, servers.DOUBTFUL)
     path = contents.folder(rng) + contents.stem(rng) + rng.choice((".php", ".php", ".php", "", "/"))
+    # A known site may have been broken into, or be a free host. Its own programs seldom post to a bare script.
+    if is_script := path.endswith(".php"):
+        server = servers.one_of(
+            rng, servers.DOUBTFUL | {servers.listed: 1.5, servers.rented: 0.7, servers.popular: 0.2}
+        )
     details = "id=" + contents.victim(rng, f"&{text.token(rng, 1, 3)}=")
     data = rng.choice((contents.opaque(rng), contents.opaque(rng), details.encode()))
     if data.isascii() and rng.random() < 0.3:
@@ -65,7 +70,7 @@ def check_in(rng: Random) -> Pair:
     attack = Visit(rng.random(), client, server, target, body, orders)
     plain = replace(attack, target=path, body=contents.readable(rng), answer=contents.document(rng))
     twins = (
-        replace(attack, server=servers.one_of(rng, servers.PUBLIC)),
+        replace(attack, server=servers.popular(rng) if is_script else servers.one_of(rng, servers.PUBLIC)),
         replace(plain, server=servers.one_of(rng, servers.TRUSTED)),
         replace(plain, client=clients.program(rng), server=servers.one_of(rng, servers.ANY)),
         replace(attack, client=clients.program(rng), server=servers.one_of(rng, servers.TRUSTED)),
@@ -124,6 +129,21 @@ def disguised_download(rng: Random) -> Pair:
         ),
     )
     return _pair(attack, rng.choice(twins))
+
+
+def remote_class(rng: Random) -> Pair:
+    """A Java server that was told to look an object up fetches its code. Real applications come as archives."""
+    client = (
+        f"Java/{rng.choice(('1.8.0_181', '11.0.2', '17.0.9'))}",
+        ["User-Agent: {agent}", "Host: {host}", "Accept: text/html"],
+    )
+    path, server = (
+        contents.folder(rng) + contents.stem(rng),
+        servers.one_of(rng, servers.DOUBTFUL | {servers.bare_inside: 2}),
+    )
+    code = b"\xca\xfe\xba\xbe\0\0\0\x34" + rng.randbytes(500), rng.choice((BINARY, "application/java-vm"))
+    attack = Visit(rng.random(), client, server, f"{path}.class", answer=code)
+    return _pair(attack, replace(attack, target=f"{path}.jar", answer=(b"PK\3\4" + rng.randbytes(500), BINARY)))
 
 
 def poll(rng: Random) -> Pair:

@@ -59,7 +59,9 @@ def _is_attack(corpus: Corpus, teacher: Forests) -> np.ndarray:
     could_be &= (rows.fact("ping_filler") < 0.8) & ~(rows.has("tls") & rows.has("rank") & ~rows.has("self_signed"))
     odds = np.where(could_be, teacher.log_odds(rows.facts), -np.inf)
     # Ciphertext, or a tool's plain request, is all that ordinary programs show too. Being the nearest is not enough.
-    shows_little = rows.has("unknown_protocol", "tls", "agent_product") & ~rows.has("self_signed")
+    shows_little = rows.has("unknown_protocol", "tls", "agent_product") & ~(
+        rows.has("self_signed") & ~rows.has("server_inside")
+    )
     odds[shows_little & (odds < 0) & (rows.fact("server_doubt") < 4)] = -np.inf
     best = np.full(len(corpus.captures), -np.inf)
     np.maximum.at(best, rows.capture, odds)

@@ -38,8 +38,8 @@ AGAINST = """
     post old_version host_is_address server_script program_file blog_folder path_oddness path_switches longest_token
     cookie_nameless cookie_lone_token body_binary body_encoded body_mislabelled victim_details injection
     answer_program answer_windows_program answer_disguised_program answer_script answer_shell answer_opaque
-    answer_mislabelled
-    nameless_hello lone_certificate self_signed issuer_oddness issuer_placeholder never_expires
+    answer_mislabelled answer_java_class
+    nameless_hello lone_certificate self_signed issuer_oddness issuer_placeholder issuer_empty never_expires
     asks_text asks_raw_data no_such_name
     states_length separators shell carries_program mining tells_of_victim
     ping_reply_differs ping_inner_packet ping_shell

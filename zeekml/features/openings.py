@@ -45,6 +45,11 @@ class Opening:
         buffer, starts, ends, _ = self.payloads
         return buffer[starts[self.rows.start] : ends[self.rows.start]] if self.rows else b""
 
+    def first_datagrams(self, count: int, size: int) -> tuple[bytes, ...]:
+        """At most so many, each cut to that size."""
+        buffer, starts, ends, _ = self.payloads
+        return tuple([buffer[starts[row] : min(ends[row], starts[row] + size)] for row in self.rows[:count]])
+
     def datagrams(self) -> Iterator[bytes]:
         buffer, starts, ends, _ = self.payloads
         return (buffer[starts[row] : ends[row]] for row in self.rows)

@@ -37,5 +37,5 @@ def talks_of(openings: Openings, protocols: np.ndarray, services: Iterator[Servi
         else:
             said = opening.first_datagram()[:SESSION_BYTES]
             size = len(said)
-            answers = tuple(each[:SESSION_BYTES] for each in answer.datagrams())[: OPENING_DATAGRAMS // 2]
+            answers = answer.first_datagrams(OPENING_DATAGRAMS // 2, SESSION_BYTES)
         yield Talk(protocol, next(services), said, answers, size, turn < 0)

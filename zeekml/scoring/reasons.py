@@ -39,7 +39,14 @@ _REAL_BROWSER = {
     "browser_without_language": 0, "language_missing": 0, "accept_missing": 0, "encoding_missing": 0, "no_cache": 0,
     "browsers_own": 1, "headers": 8,
 }  # fmt: skip
-_ISSUED = {"self_signed": 0, "lone_certificate": 0, "issuer_placeholder": 0, "issuer_oddness": 0, "never_expires": 0}
+_ISSUED = {
+    "self_signed": 0,
+    "lone_certificate": 0,
+    "issuer_placeholder": 0,
+    "issuer_empty": 0,
+    "issuer_oddness": 0,
+    "never_expires": 0,
+}
 
 
 def _is_bare(f: Any) -> bool:
@@ -86,7 +93,13 @@ REASONS: dict[str, Reason] = {
     "gets_program": Reason(
         "downloads a program",
         lambda f: (f.answer_program or f.program_file) and not (f.answer_disguised_program or f.answer_script),
-        {"answer_program": 0, "answer_windows_program": 0, "program_file": 0, "answer_opaque": 0},
+        {
+            "answer_program": 0,
+            "answer_windows_program": 0,
+            "answer_java_class": 0,
+            "program_file": 0,
+            "answer_opaque": 0,
+        },
     ),
     **_flag(
         "answer_disguised_program",

@@ -49,8 +49,12 @@ class Networks:
         for network in (*self.named, *map(parse_network, PRIVATE)):
             spare_bits = network.max_prefixlen - network.prefixlen
             self._prefixes.setdefault((network.version, spare_bits), set()).add(int(network[0]) >> spare_bits)
+        self._is_inside = lru_cache(1 << 16)(self._look_up)
 
     def __contains__(self, host: str) -> bool:
+        return self._is_inside(host)
+
+    def _look_up(self, host: str) -> bool:
         address = parse_address(address_of(host))
         return any(
             version == address.version and int(address) >> spare_bits in prefixes

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zeekml.features.facts.handshake import HandshakeFacts, handshake_facts
+from zeekml.features.facts.handshake import CertificateFacts, HelloFacts, certificate_facts, hello_facts
 from zeekml.features.facts.lookup import LookupFacts, lookup_facts
 from zeekml.features.facts.name import NO_NAME, NameFacts, name_facts
 from zeekml.features.facts.raw import PingFacts, RawFacts, ping_facts, raw_facts
@@ -16,7 +16,7 @@ from zeekml.features.facts.response import ResponseFacts, response_facts
 from zeekml.features.facts.setting import SettingFacts, setting_facts
 from zeekml.features.injection import Injection, injection_in
 from zeekml.features.name_lists import POPULAR
-from zeekml.features.protocols import http
+from zeekml.features.protocols import http, tls
 from zeekml.features.surroundings import Surroundings
 from zeekml.features.talks import Talk
 
@@ -26,8 +26,8 @@ class InjectionFacts(NamedTuple):
 
 
 GROUPS: tuple[Any, ...] = (
-    SettingFacts, NameFacts, HeaderFacts, TargetFacts, InjectionFacts, ResponseFacts, HandshakeFacts, LookupFacts,
-    RawFacts, PingFacts,
+    SettingFacts, NameFacts, HeaderFacts, TargetFacts, InjectionFacts, ResponseFacts, HelloFacts, CertificateFacts,
+    LookupFacts, RawFacts, PingFacts,
 )  # fmt: skip
 NAMES: tuple[str, ...] = tuple(name for group in GROUPS for name in group._fields)
 COLUMN = {name: column for column, name in enumerate(NAMES)}
@@ -46,7 +46,8 @@ def fact_table(talks: Sequence[Talk], surroundings: Sequence[Surroundings]) -> n
             values.append(facts)
     table = np.zeros((len(talks), len(NAMES)), np.float32)
     for group, (rows, values) in found.items():
-        table[rows, _FIRST_COLUMN[group] : _FIRST_COLUMN[group] + len(values[0])] = values
+        numbers = np.fromiter(chain.from_iterable(values), np.float32).reshape(len(rows), -1)
+        table[rows, _FIRST_COLUMN[group] : _FIRST_COLUMN[group] + numbers.shape[1]] = numbers
     return table
 
 
@@ -67,7 +68,9 @@ def _facts_of(talk: Talk, around: Surroundings) -> Iterator[tuple[float, ...]]:
     elif service.name == "http":
         yield from _web_facts(talk)
     elif service.name == "ssl":
-        yield handshake_facts(talk.said, talk.answer, own_name is not None)
+        yield hello_facts(talk.said, own_name is not None)
+        if certificates := tls.certificates(talk.answer):
+            yield certificate_facts(certificates)
     elif service.name == "icmp":
         if not around.midstream:
             yield ping_facts(talk)

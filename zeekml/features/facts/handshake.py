@@ -1,12 +1,13 @@
 """Facts about a TLS handshake. Versions, ciphers and extensions are left out, as they tell the client's age."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from zeekml.features.name_lists import name_lists
 from zeekml.features.protocols import certificate, tls
 
 
-class HandshakeFacts(NamedTuple):
+class HelloFacts(NamedTuple):
     whole_hello: bool = False
     nameless_hello: bool = False
     offers_web: bool = False
@@ -14,13 +15,16 @@ class HandshakeFacts(NamedTuple):
     offers_other: bool = False
     greases: bool = False
     """It has made-up values, as most browsers send to keep servers tolerant."""
+
+
+class CertificateFacts(NamedTuple):
     certificate_seen: bool = False
     lone_certificate: bool = False
     self_signed: bool = False
-    issuer_parts: int = 0
     issuer_oddness: float = 0
     issuer_placeholder: bool = False
     """It is empty, or what a tool suggests when it makes a certificate."""
+    issuer_empty: bool = False
     subject_is_domain: bool = False
     never_expires: bool = False
     """It is good for over fifty years."""
@@ -29,28 +33,26 @@ class HandshakeFacts(NamedTuple):
 _PLACEHOLDERS = (b"widgits", b"some-state", b"default c", b"localhost", b"example", b"my company", b"test")
 
 
-def handshake_facts(said: bytes, answer: bytes, is_named: bool) -> HandshakeFacts:
+def hello_facts(said: bytes, is_named: bool) -> HelloFacts:
     hello = tls.hello_of(said)
     offers_web = b"http/1" in hello.protocols or b"\x02h2" in hello.protocols
-    facts = HandshakeFacts(
-        hello.whole,
-        hello.whole and not is_named,
-        offers_web,
-        bool(hello.protocols) and not offers_web,
-        hello.greases,
-    )
-    chain = tls.certificates(answer)
-    leaf = chain and certificate.read(chain.first)
-    if not chain or not leaf:
-        return facts
+    offers_other = bool(hello.protocols) and not offers_web
+    return HelloFacts(hello.whole, hello.whole and not is_named, offers_web, offers_other, hello.greases)
+
+
+@lru_cache(1 << 12)
+def certificate_facts(chain: tls.Chain) -> CertificateFacts:
+    leaf = certificate.read(chain.first)
+    if not leaf:
+        return CertificateFacts()
     issuer = b" ".join(leaf.issuer).lower()
-    return facts._replace(
+    return CertificateFacts(
         certificate_seen=True,
         lone_certificate=chain.is_alone,
         self_signed=leaf.subject == leaf.issuer,
-        issuer_parts=len(leaf.issuer),
         issuer_oddness=max((name_lists().oddness(part[:24]) for part in leaf.issuer), default=0),
         issuer_placeholder=not issuer.strip() or any(word in issuer for word in _PLACEHOLDERS),
+        issuer_empty=not issuer.strip(),
         subject_is_domain=any(b"." in part.strip(b".") and b" " not in part for part in leaf.subject or ()),
         never_expires=leaf.valid_days > 50 * 365,
     )

@@ -9,7 +9,7 @@ from zeekml.features.facts.shapes import (
     MACHINE_CODE,
     PROGRAM,
     SAMPLE,
-    SHELL,
+    is_shell,
     plain,
     printable_share,
     randomness,
@@ -79,7 +79,7 @@ def raw_facts(talk: Talk) -> RawFacts:
         reply_printable=round(printable_share(answer), 2),
         reply_randomness=randomness(answer),
         reply_echoes=len(said) >= 4 and answer[:4] == said[:4],
-        shell=bool(SHELL.search(text)),
+        shell=is_shell(text),
         carries_program=any(PROGRAM.match(each) and len(each) > 200 for each in (said, answer))
         or bool(MACHINE_CODE.search(said[:1024]) and printable < 0.9),
         mining=bool(_MINING.search(text)),
@@ -105,5 +105,5 @@ def ping_facts(talk: Talk) -> PingFacts:
         ping_randomness=randomness(cargo),
         ping_reply_differs=bool(talk.answer) and talk.answer[_STAMP:64] != said[_STAMP:64],
         ping_inner_packet=bool(_INNER_PACKET.match(said)),
-        ping_shell=bool(SHELL.search(plain(said + b"\n" + talk.answer))),
+        ping_shell=is_shell(plain(said + b"\n" + talk.answer)),
     )

@@ -156,7 +156,8 @@ def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
     path, _, query = target.partition(b"?")
     _, dot, extension = path.rpartition(b"/")[2].rpartition(b".")
     extension = extension.lower() if dot else b""
-    parts = [part for part in path.removesuffix(b"." + extension).split(b"/")[-4:] if len(part) > 2]
+    parts = [part[:200] for part in path.removesuffix(b"." + extension).split(b"/")[-4:] if len(part) > 2]
+    oddness, switching = zip(*map(_spelling, parts or [b""]), strict=True)
     cookie, body = request.headers.get(b"cookie", b""), request.body[:512]
     kind, declared = request.headers.get(b"content-type", b"").lower(), request.headers.get(b"content-length", b"")
     is_multipart = kind.startswith(b"multipart/")
@@ -177,8 +178,8 @@ def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
         usual_file=extension in _USUAL_FILES,
         no_extension=not dot and len(path) > 1,
         blog_folder=b"/wp-" in path and extension not in _ASSETS,
-        path_oddness=max((name_lists().oddness(part[:24]) for part in parts), default=0),
-        path_switches=max((round(switches(part) / len(part), 2) for part in parts), default=0),
+        path_oddness=max(oddness),
+        path_switches=max(switching),
         parameters=query.count(b"&") + bool(query),
         longest_token=max(map(len, _TOKEN.findall(target)), default=0),
         cookie_length=len(cookie),
@@ -193,3 +194,8 @@ def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
         or (is_form and len(body) > 60 and not is_structured and not _FORM.match(body)),
         victim_details=victim_details(plain(query + b" " + body).replace(b"%20", b" ")) if query or body else 0,
     )
+
+
+@lru_cache(1 << 14)
+def _spelling(part: bytes) -> tuple[float, float]:
+    return name_lists().oddness(part[:24]), round(switches(part) / max(len(part), 1), 2)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from zeekml.features.facts.request import TargetFacts
-from zeekml.features.facts.shapes import MACHINE_CODE, PROGRAM, SCRIPT, SHELL, plain, printable_share
+from zeekml.features.facts.shapes import MACHINE_CODE, PROGRAM, is_script, is_shell, plain, printable_share
 from zeekml.features.protocols.http import Message
 
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,8}\r\n")
@@ -25,6 +25,7 @@ class ResponseFacts(NamedTuple):
     answer_empty: bool = False
     answer_program: bool = False
     answer_windows_program: bool = False
+    answer_java_class: bool = False
     answer_disguised_program: bool = False
     """The request or the answer calls it something else. Only Windows' programs need an extension."""
     answer_script: bool = False
@@ -63,9 +64,10 @@ def response_facts(response: Message, asked: TargetFacts) -> ResponseFacts:
         answer_empty=headers.get(b"content-length") == b"0",
         answer_program=is_program,
         answer_windows_program=is_for_windows,
+        answer_java_class=is_program and body.startswith(b"\xca\xfe"),
         answer_disguised_program=is_program and (is_misnamed or kind.startswith((b"image/", b"text/"))),
-        answer_script=not is_markup and bool(SCRIPT.search(text)),
-        answer_shell=bool(SHELL.search(text)),
+        answer_script=not is_markup and is_script(text),
+        answer_shell=is_shell(text),
         answer_markup=is_markup,
         answer_known_file=is_known,
         answer_opaque=is_opaque,
