@@ -12,8 +12,7 @@ from training.traffic.outbound import checkins, domains, tunnels
 from training.traffic.outbound.parts import beats, neighbour
 from training.traffic.packets import tcp
 from zeekml.detectors import checkins as detector
-from zeekml.detectors.checkin_signs import CLEARLY_RHYTHMIC
-from zeekml.detectors.rhythm import rhythm_of
+from zeekml.detectors.rhythm import CLEARLY_RHYTHMIC, rhythm_of
 from zeekml.sensors.builtin import tracker
 from zeekml.sensors.headers import SYN
 
@@ -76,6 +75,10 @@ def test_chance_is_rarely_taken_for_a_rhythm():
 def test_a_pause_does_not_hide_the_period():
     gaps = [later - earlier for earlier, later in pairwise(beats(Random(0), 40, 20, 0.1))]
     assert rhythm_of([*gaps[:9], 9000, *gaps[9:]]).period == pytest.approx(40, rel=0.05)
+
+
+def test_retries_do_not_hide_the_period():
+    assert rhythm_of([3, 6, 291] * 10).period == 300
 
 
 def test_a_flood_of_new_addresses_does_not_push_a_slow_check_in_out(tmp_path, monkeypatch):

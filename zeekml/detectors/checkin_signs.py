@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from zeekml.detectors.rhythm import Rhythm
+from zeekml.detectors.rhythm import CLEARLY_RHYTHMIC, Rhythm
 from zeekml.detectors.servers import (
     DOUBTFUL,
     FEW_HOSTS,
@@ -18,8 +18,6 @@ from zeekml.detectors.signals import ENOUGH, FAINT, Crowd
 from zeekml.features.activity import Report
 from zeekml.sensors.batch import HOUR, MINUTE, SECOND, UDP
 
-RHYTHMIC, CLEARLY_RHYTHMIC = 11, 16
-"""In bits: for a low incident, and for a notice."""
 NEEDED = {
     1: ((10, 30 * MINUTE), (150, 5 * MINUTE)),
     2: ((8, MINUTE),),

@@ -7,9 +7,9 @@ import numpy as np
 
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
-from zeekml.detectors.checkin_signs import RHYTHMIC, SHORTEST_PERIOD, Series, signs_in_words
+from zeekml.detectors.checkin_signs import SHORTEST_PERIOD, Series, signs_in_words
 from zeekml.detectors.heartbeats import Heartbeats
-from zeekml.detectors.rhythm import FEWEST_GAPS, Rhythm, rhythm_of
+from zeekml.detectors.rhythm import FEWEST_GAPS, RHYTHMIC, Rhythm, rhythm_of
 from zeekml.detectors.servers import DOUBTFUL, INSIDE, PLACE, RARITY, are_well_known, kind_of_server
 from zeekml.detectors.signals import Signal
 from zeekml.features.activity import EMPTY, SERVED, Activity, Report

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.detectors.checkin_signs import RHYTHMIC, Series
-from zeekml.detectors.rhythm import FEWEST_GAPS, NO_RHYTHM, Rhythm, fit
+from zeekml.detectors.checkin_signs import Series
+from zeekml.detectors.rhythm import FEWEST_GAPS, NO_RHYTHM, RHYTHMIC, Rhythm, fit
 from zeekml.detectors.servers import DOUBTFUL, PLACE, RARITY, kind_of_server
 from zeekml.features.activity import Activity, Report
 from zeekml.sensors.batch import MINUTE, SECOND

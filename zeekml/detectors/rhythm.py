@@ -4,6 +4,8 @@ import math
 from statistics import median
 from typing import NamedTuple
 
+RHYTHMIC, CLEARLY_RHYTHMIC = 11, 16
+"""In bits: for a low incident, and for a notice."""
 JITTERS = (0.03, 0.12, 0.3, 0.58)
 """The half-widths that are tried, as shares of the period. The widest allows for an error in the period itself."""
 ON_TIME, ONE_MISSED, ASTRAY = 0.8, 0.1, 0.1
@@ -28,7 +30,7 @@ NO_RHYTHM = Rhythm(0, 0, 0, 0)
 
 
 def rhythm_of(gaps: list[float]) -> Rhythm:
-    """The better of two readings: each time is a beat, or each burst is."""
+    """Each burst is a beat if that reading is clear or the better one. Otherwise each time is."""
     if len(gaps) < FEWEST_GAPS:
         return NO_RHYTHM
     plain, shortest = fit(gaps), RETRY * sorted(gaps)[len(gaps) * 4 // 5]
@@ -40,7 +42,8 @@ def rhythm_of(gaps: list[float]) -> Rhythm:
         if gap >= shortest:
             between_bursts.append(burst)
             burst = 0
-    return max(plain, fit(between_bursts), key=lambda rhythm: rhythm.bits)
+    bursts = fit(between_bursts)
+    return bursts if bursts.bits >= min(plain.bits, CLEARLY_RHYTHMIC) else plain
 
 
 def fit(gaps: list[float]) -> Rhythm:

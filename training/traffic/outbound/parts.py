@@ -4,8 +4,6 @@ import socket
 from collections.abc import Callable, Iterator
 from random import Random
 
-from training.pairs.encrypted import Handshake
-from training.pairs.example import Server
 from training.traffic import messages, text
 from training.traffic.packets import Packet, Route, Turn, conversation, exchange, tcp
 from zeekml.features.facts.name import name_facts
@@ -16,6 +14,7 @@ Scene = Callable[[Random, str], list[Packet]]
 """Takes the address of the host that it is about."""
 
 RESOLVER, PROXY = "10.99.0.53", "10.99.0.8"
+_LONGEST_RECORD = 1 << 14
 _ROUTE = Route(segment=60_000)
 """A host that leaves segmenting to its network card, so that an upload takes few packets."""
 
@@ -43,13 +42,26 @@ def beats(rng: Random, period: float, count: int, jitter: float = 0, missed: flo
 
 
 def tls(rng: Random, name: str | None, said: int, heard: int) -> list[Turn]:
-    """A handshake, and one record each way. The hello is the same for the same name, as a program's is."""
-    hello = Handshake(len(name or ""), Server("", name), 443, None).exchange()
-    return [(0, hello.said), (1, hello.answer + record(rng, 1500)), (0, record(rng, said)), (1, record(rng, heard))]
+    """A handshake that Zeek accepts, and one record each way."""
+    extensions = b"\0\0" + _sized(_sized(b"\0" + _sized(name.encode()))) if name else b""
+    extensions += b"\0\x10" + _sized(_sized(b"\x08http/1.1")) + b"\0\x2b" + _sized(b"\2\3\4")
+    hello = _hello(rng, 1, _sized(b"\x13\1\x13\2\x13\3") + b"\1\0" + _sized(extensions))
+    answer = _hello(rng, 2, b"\x13\1\0" + _sized(b"\0\x2b" + _sized(b"\3\4")))
+    return [(0, hello), (1, answer + record(rng, 1500)), (0, record(rng, said)), (1, record(rng, heard))]
+
+
+def _hello(rng: Random, kind: int, rest: bytes) -> bytes:
+    return b"\x16\3\3" + _sized(bytes([kind, 0]) + _sized(b"\3\3" + rng.randbytes(32) + b"\0" + rest))
+
+
+def _sized(data: bytes) -> bytes:
+    return len(data).to_bytes(2, "big") + data
 
 
 def record(rng: Random, size: int) -> bytes:
-    return b"\x17\3\3" + min(size, 1 << 14).to_bytes(2, "big") + rng.randbytes(size)
+    """Or several, as a record holds at most 16 KiB."""
+    pieces = (min(size - at, _LONGEST_RECORD) for at in range(0, size, _LONGEST_RECORD))
+    return b"".join(b"\x17\3\3" + _sized(rng.randbytes(piece)) for piece in pieces)
 
 
 def connection(rng: Random, time: float, host: str, server: tuple[str, int], turns: list[Turn]) -> list[Packet]:
