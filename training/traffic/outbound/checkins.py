@@ -14,6 +14,7 @@ from training.traffic.outbound.parts import (
     held_open,
     lookup,
     neighbour,
+    outside_address,
     record,
     tls,
     unlisted_domain,
@@ -41,7 +42,7 @@ def over_tls(
     server: str = "",
 ) -> list[Packet]:
     """``name`` is None for a client that sends none. An empty name or server is drawn at random."""
-    name, server = unlisted_domain(rng) if name == "" else name, server or text.address(rng)
+    name, server = unlisted_domain(rng) if name == "" else name, server or outside_address(rng)
     said, heard = rng.randint(100, 900), rng.randint(50, 400)
     packets = lookup(rng, 0, host, name, server) if name else []
     for time in _times(rng, period, jitter, missed):
@@ -55,7 +56,7 @@ def to_dynamic_name(rng: Random, host: str) -> list[Packet]:
 
 def with_retries(rng: Random, host: str) -> list[Packet]:
     """Each beat is three connections within some seconds."""
-    name, server = unlisted_domain(rng), (text.address(rng), 443)
+    name, server = unlisted_domain(rng), (outside_address(rng), 443)
     times = [time + delay for time in _times(rng, rng.uniform(200, 600)) for delay in (0, 3, 9)]
     return [packet for time in times for packet in connection(rng, time, host, server, tls(rng, name, 200, 90))]
 
@@ -81,7 +82,7 @@ def through_proxy(rng: Random, host: str) -> list[Packet]:
 
 
 def to_dead_server(rng: Random, host: str) -> list[Packet]:
-    server, packets = (text.address(rng), rng.randint(1100, 9000)), []
+    server, packets = (outside_address(rng), rng.randint(1100, 9000)), []
     for time in _times(rng):
         attempt = tcp((host, text.ephemeral_port(rng)), server, SYN, rng.getrandbits(32))
         packets += [(time + delay, attempt) for delay in (0, 3, 9)]
@@ -92,18 +93,18 @@ def on_one_connection(rng: Random, host: str) -> list[Packet]:
     asked = messages.request(rng, messages.tool(rng), unlisted_domain(rng), "/news")
     answer = messages.response(rng, b"none")
     later = [(time, asked, answer) for time in _times(rng, rng.uniform(10, 90))]
-    return held_open(rng, host, (text.address(rng), 80), [(0, asked), (1, answer)], later)
+    return held_open(rng, host, (outside_address(rng), 80), [(0, asked), (1, answer)], later)
 
 
 def heartbeats(rng: Random, host: str, period: float | None = None, name: str = "", port: int = 443) -> list[Packet]:
-    name, server, size = name or unlisted_domain(rng), text.address(rng), rng.randint(20, 200)
+    name, server, size = name or unlisted_domain(rng), outside_address(rng), rng.randint(20, 200)
     times = beats(rng, period := period or rng.uniform(5, 120), max(30, int(3 * HOURS / period)), rng.uniform(0, 0.3))
     later = [(time, record(rng, size), record(rng, 24)) for time in times]
     return held_open(rng, host, (server, port), tls(rng, name, 400, 200), later)
 
 
 def as_lookups(rng: Random, host: str) -> list[Packet]:
-    name, idle = f"{text.hexadecimal(rng, 8, 8)}.{unlisted_domain(rng)}", text.address(rng)
+    name, idle = f"{text.hexadecimal(rng, 8, 8)}.{unlisted_domain(rng)}", outside_address(rng)
     return [packet for time in _times(rng) for packet in lookup(rng, time, host, name, idle)]
 
 
@@ -111,7 +112,7 @@ def time_sync(rng: Random, host: str) -> list[Packet]:
     """With servers that it knows by address, and one that it looks up each time."""
     name, packets = f"ntp.{unlisted_domain(rng)}", []
     for is_named in (False, False, False, True):
-        server = text.address(rng)
+        server = outside_address(rng)
         for time in beats(rng, 64, 200, 0.03):
             turns = [(0, b"\x23" + bytes(39) + rng.randbytes(8)), (1, b"\x24\2" + rng.randbytes(46))]
             packets += lookup(rng, time, host, name, server) if is_named else []
@@ -127,7 +128,7 @@ def updates(rng: Random, host: str) -> list[Packet]:
 
 def telemetry(rng: Random, host: str) -> list[Packet]:
     """A little-known vendor's agent, on several hosts."""
-    name, server = unlisted_domain(rng), text.address(rng)
+    name, server = unlisted_domain(rng), outside_address(rng)
     hosts = host, *map(neighbour, range(7))
     return [packet for each in hosts for packet in over_tls(rng, each, 120, 0.1, name=name, server=server)]
 
@@ -158,7 +159,7 @@ def uptime_checks(rng: Random, host: str) -> list[Packet]:
 
 
 def syslog(rng: Random, host: str) -> list[Packet]:
-    server, packets = (text.address(rng), 514), []
+    server, packets = (outside_address(rng), 514), []
     for time in beats(rng, 90, 150):
         packets += datagrams(rng, time, host, server, [(0, f"<30>cron: {text.words(rng, 4, 6)}".encode())])
     return packets
@@ -173,7 +174,7 @@ def chat(rng: Random, host: str) -> list[Packet]:
 
 def resolver(rng: Random, host: str) -> list[Packet]:
     """It repeats a lookup for its clients whenever the answer has expired."""
-    name, address, upstream, packets = unlisted_domain(rng), text.address(rng), text.address(rng), []
+    name, address, upstream, packets = unlisted_domain(rng), outside_address(rng), outside_address(rng), []
     for time in beats(rng, 60, 150):
         packets += lookup(rng, time, neighbour(rng.randrange(100)), name, address, host)
         packets += lookup(rng, time + 0.005, host, name, address, upstream)
@@ -182,7 +183,7 @@ def resolver(rng: Random, host: str) -> list[Packet]:
 
 def browsing(rng: Random, host: str) -> list[Packet]:
     """Someone works with a little-known site all day."""
-    name, server, time, packets = unlisted_domain(rng), text.address(rng), 0.0, []
+    name, server, time, packets = unlisted_domain(rng), outside_address(rng), 0.0, []
     while time < 8 * HOURS:
         time += rng.expovariate(1 / 60)
         packets += lookup(rng, time, host, name, server, RESOLVER)

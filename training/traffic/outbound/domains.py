@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 
 from training.traffic import messages, text
-from training.traffic.outbound.parts import RESOLVER, Scene, beats, datagrams, lookup, unlisted_domain
+from training.traffic.outbound.parts import RESOLVER, Scene, beats, datagrams, lookup, outside_address, unlisted_domain
 from training.traffic.packets import Packet
 
 
@@ -22,10 +22,12 @@ def trying(
     rng: Random, host: str, make: Callable[[Random], str] = text.generated_domain, period: float = 1, fails: bool = True
 ) -> list[Packet]:
     """Between its tries, the host's user browses."""
-    sinkhole, packets = text.address(rng), []
+    sinkhole, packets = outside_address(rng), []
     for time in beats(rng, period, 80, 0.5):
         packets += lookup(rng, time, host, make(rng), None if fails else sinkhole)
-        packets += lookup(rng, time + 0.3, host, rng.choice(("www.google.com", "en.wikipedia.org")), text.address(rng))
+        packets += lookup(
+            rng, time + 0.3, host, rng.choice(("www.google.com", "en.wikipedia.org")), outside_address(rng)
+        )
     return packets
 
 
@@ -35,7 +37,7 @@ def typing_errors(rng: Random, host: str) -> list[Packet]:
         letters = list(rng.choice(("wikipedia", "facebook", "linkedin", "microsoft", "booking", "youtube")))
         letters[rng.randrange(len(letters))] = rng.choice(string.ascii_lowercase)
         packets += lookup(rng, time, host, f"www.{''.join(letters)}.com")
-        packets += lookup(rng, time + 9, host, unlisted_domain(rng), text.address(rng))
+        packets += lookup(rng, time + 9, host, unlisted_domain(rng), outside_address(rng))
     return packets
 
 
@@ -55,7 +57,7 @@ def search_suffixes(rng: Random, host: str) -> list[Packet]:
         name = text.host_name(rng) if rng.random() < 0.7 else f"d{text.hexadecimal(rng, 13, 13)}.cloudfront.net"
         for suffix in (f"eu.{own}", own, "svc.cluster.local"):
             packets += lookup(rng, time, host, f"{name}.{suffix}")
-        packets += lookup(rng, time + 0.1, host, name, text.address(rng))
+        packets += lookup(rng, time + 0.1, host, name, outside_address(rng))
     return packets
 
 
@@ -64,7 +66,7 @@ def crawler(rng: Random, host: str) -> list[Packet]:
     packets = []
     for time in beats(rng, 0.5, 2000, 0.9):
         name = text.generated_domain(rng) if rng.random() < 0.05 else unlisted_domain(rng)
-        packets += lookup(rng, time, host, name, text.address(rng) if rng.random() < 0.75 else None)
+        packets += lookup(rng, time, host, name, outside_address(rng) if rng.random() < 0.75 else None)
     return packets
 
 

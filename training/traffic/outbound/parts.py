@@ -27,6 +27,10 @@ def unlisted_domain(rng: Random) -> str:
             return domain
 
 
+def outside_address(rng: Random) -> str:
+    return f"{rng.randint(11, 99)}.{rng.randrange(256)}.{rng.randrange(256)}.{rng.randint(1, 254)}"
+
+
 def neighbour(number: int) -> str:
     """Another host of the site."""
     return f"10.98.{number // 250}.{number % 250 + 1}"

@@ -15,6 +15,7 @@ from training.traffic.outbound.parts import (
     datagrams,
     lookup,
     neighbour,
+    outside_address,
     tls,
     unlisted_domain,
 )
@@ -70,14 +71,14 @@ def through_icmp(rng: Random, host: str) -> list[Packet]:
     def cargo() -> bytes:
         return rng.randbytes(rng.randint(20, 900))
 
-    return _echoes(host, text.address(rng), [(time, cargo(), cargo()) for time in beats(rng, 0.5, 200, 0.9)])
+    return _echoes(host, outside_address(rng), [(time, cargo(), cargo()) for time in beats(rng, 0.5, 200, 0.9)])
 
 
 def upload_through_icmp(rng: Random, host: str, period: float = 1) -> list[Packet]:
     """Each request has the size of a usual ping, and the server's system echoes it."""
     size = rng.choice((48, 56, 64))
     chunks = [(time, rng.randbytes(size)) for time in beats(rng, period, 120, 0.1)]
-    return _echoes(host, text.address(rng), [(time, chunk, chunk) for time, chunk in chunks])
+    return _echoes(host, outside_address(rng), [(time, chunk, chunk) for time, chunk in chunks])
 
 
 def pings(rng: Random, host: str) -> list[Packet]:
@@ -94,7 +95,7 @@ def pings(rng: Random, host: str) -> list[Packet]:
         lambda time: stamped(time, bytes(at % 256 for at in range(16, 1000 + int(time)))),
         lambda time: stamped(time, noise),
     ):
-        packets += _echoes(host, text.address(rng), [(time, fill(time), fill(time)) for time in beats(rng, 1, 400)])
+        packets += _echoes(host, outside_address(rng), [(time, fill(time), fill(time)) for time in beats(rng, 1, 400)])
     return packets
 
 
@@ -103,7 +104,7 @@ def cdn(rng: Random, host: str) -> list[Packet]:
     own, packets = unlisted_domain(rng), []
     for time in beats(rng, 2, 400, 0.9):
         domain = rng.choice(("googlevideo.com", "cloudfront.net", "safeframe.googlesyndication.com", own))
-        name, server = f"{text.hexadecimal(rng, 24, 40)}.{domain}", text.address(rng)
+        name, server = f"{text.hexadecimal(rng, 24, 40)}.{domain}", outside_address(rng)
         packets += lookup(rng, time, host, name, server)
         packets += connection(rng, time + 0.1, host, (server, 443), tls(rng, name, 300, 900)) if domain == own else []
     return packets
@@ -115,10 +116,10 @@ def mail_server(rng: Random, host: str) -> list[Packet]:
     for time in beats(rng, 3, 300, 0.9):
         key = b"\xf0v=DKIM1; p=" + text.encoded(rng, 171, 171).encode() + b";"
         for name, kind, answers in (
-            (f"{text.address(rng)}.bl.{block_list}", rng.choice((A, TXT)), None),
+            (f"{outside_address(rng)}.bl.{block_list}", rng.choice((A, TXT)), None),
             (f"{text.domain(rng)}.dbl.{block_list}", A, None),
             (f"{text.token(rng, 32, 32).lower()}._domainkey.{provider}", TXT, [key]),
-            (f"{text.address(rng)}.in-addr.arpa", 12, None),
+            (f"{outside_address(rng)}.in-addr.arpa", 12, None),
         ):
             packets += datagrams(rng, time, host, (RESOLVER, 53), messages.lookup(rng, name, kind, answers))
     return packets
@@ -137,11 +138,11 @@ def reputation(rng: Random, host: str) -> list[Packet]:
 
 def dns_server(rng: Random, host: str) -> list[Packet]:
     """It forwards all its clients' lookups from one port, and outsiders ask it about names that it does not have."""
-    upstream, own, packets = (text.address(rng), 53), unlisted_domain(rng), []
+    upstream, own, packets = (outside_address(rng), 53), unlisted_domain(rng), []
     for time in beats(rng, 0.2, 2000, 0.9):
         name = text.host_name(rng) if rng.random() < 0.9 else f"{text.hexadecimal(rng, 32, 32)}.{text.domain(rng)}"
         packets += exchange(time, (host, 40_053), upstream, messages.lookup(rng, name, A, [rng.randbytes(4)]))
-        packets += lookup(rng, time, text.address(rng), f"{text.token(rng, 8, 20)}.{own}", None, host)
+        packets += lookup(rng, time, outside_address(rng), f"{text.token(rng, 8, 20)}.{own}", None, host)
     return packets
 
 
