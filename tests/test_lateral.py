@@ -55,6 +55,15 @@ def test_ordinary_work_in_a_domain_passes(scene, tmp_path):
     assert found(tmp_path, ORDINARY[scene]) == []
 
 
+def test_a_job_that_runs_every_two_hours_is_told_once(tmp_path):
+    def job(start, _):
+        return rpc(start, SERVER, SERVICE_MANAGER) + each(
+            10, 1, lambda t, n: ssh(t, f"10.4.8.{n}", HOST, works=True), start
+        )
+
+    assert found(tmp_path, each(6, 7200, job)) == [("lateral", HOST)]
+
+
 def test_the_notice_names_the_means(tmp_path):
     (notice,) = outcome_of(tmp_path, MOVEMENT["a service is made"]).notices
     assert (notice.kind, notice.src, notice.dst) == ("Suspicious_Behavior", HOST, SERVER)

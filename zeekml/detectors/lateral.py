@@ -20,6 +20,8 @@ SHARING = 0.5
 MEMORY = 6 * HOUR
 TOGETHER = 10 * MINUTE
 """Means that one host uses on another add up within this time."""
+TOLD = DAY
+"""What has been signalled is no news for this long, so a management job does not open an incident each time it runs."""
 LEAST_SENT = 200
 """A check that the service is up sends less."""
 MAX_HOSTS = 20_000
@@ -51,8 +53,9 @@ class LateralDetector(Behaviour):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._reached = Table(Attempts, MEMORY, MAX_HOSTS, Attempts.size, MAX_SIZE)
+        self._reached = Table(Attempts, TOLD, MAX_HOSTS, Attempts.size, MAX_SIZE)
         self._means = Table(int, TOGETHER, MAX_HOSTS)
+        self._told = Table(bool, TOLD, MAX_HOSTS)
         self._directories = Table(bool, DAY, MAX_HOSTS)
         """Hosts that serve Kerberos or LDAP, and pairs of a client and such a host."""
 
@@ -81,7 +84,7 @@ class LateralDetector(Behaviour):
         if attempt.port not in _SESSION_PORTS + _SHARING_PORTS or self._is_directory_of_source(attempt):
             return
         reached = self._reached.get(attempt.source, attempt.time)
-        if reached is None or reached.is_stale(attempt.time, MEMORY):
+        if reached is None or attempt.time - reached.began > (TOLD if reached.signalled else MEMORY):
             reached = Attempts(attempt.time)
         self._reached.put(attempt.source, reached, attempt.time)
         is_new = reached.is_new(attempt.target)
@@ -98,9 +101,9 @@ class LateralDetector(Behaviour):
         if self._is_directory_of_source(attempt):
             # Members read their policies from a domain controller, and may get certificates from it by DCOM.
             more &= ~_FILES
-        before = self._means.get(pair, now) or 0
-        means = self._means.put(pair, before | more, now)
-        if means not in (before, _FILES):
+        means = self._means.put(pair, (self._means.get(pair, now) or 0) | more, now)
+        if means & ~_FILES and not self._told.get(f"{pair} {means}", now):
+            self._told.put(f"{pair} {means}", True, now)
             self._accuse(activity.report(row), means)
 
     def _is_directory_of_source(self, attempt: Attempt) -> bool:

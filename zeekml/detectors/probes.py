@@ -20,6 +20,8 @@ _OBSOLETE_ICMP = (13, 15, 17)
 _TRACEROUTE = 33434, 33600
 _DELIVERY_OPTIMIZATION = 7680
 """Windows asks its neighbours for updates there, and most are asleep."""
+_DNS = 53
+_SAMPLE = 5
 _EPHEMERAL = 32768
 _MOST_DATAGRAMS = 4
 """More are a one-way stream."""
@@ -65,6 +67,8 @@ class Probes(NamedTuple):
 
         is_outward = ~activity.target_inside
         is_everyday = is_outward & _IS_EVERYDAY[port] & ~is_icmp
+        # Most of a site's connections are of this kind. A sample of them outweighs the few that fail.
+        answered &= ~(is_everyday | is_udp & (port == _DNS)) | (source_port % _SAMPLE == 0)
         may_be_peer = is_outward & ~is_known & ~is_everyday & (is_tcp | is_udp)
         # A sweep goes by addresses. Where only one direction is seen, no query or time request has an answer.
         is_no_sweep = failed & (activity.server.astype(bool) & ~activity.indirect | is_everyday & is_udp)

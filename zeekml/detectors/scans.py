@@ -29,7 +29,7 @@ OUTSIDE_SERVERS_SEEN = 8
 MAX_SCORES_PER_HOST = 128
 MAX_NEWCOMERS = 50_000
 MAX_HOSTS = 50_000
-MAX_SIZE = 800_000
+MAX_SIZE = 400_000
 
 _Row = tuple
 """The fields of an ``Attempt``, and then those of ``Probes``."""

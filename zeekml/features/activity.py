@@ -12,6 +12,7 @@ totals, and a later one without totals for each query or request that came after
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -204,7 +205,11 @@ class Activity:
         return map(Report._make, self.columns(rows, *Report._fields))
 
     def report(self, row: int) -> Report:
-        return Report._make(getattr(self, name).item(row) for name in Report._fields)
+        return Report._make(map(np.ndarray.item, self._all_columns, repeat(row)))
+
+    @cached_property
+    def _all_columns(self) -> list[np.ndarray]:
+        return [getattr(self, name) for name in Report._fields]
 
     def columns(self, rows: np.ndarray | list[int], *names: str) -> Iterator[tuple]:
         """Only these fields of those rows, for a loop that most connections pass through."""

@@ -1,12 +1,13 @@
 """How a host is named: by its address and, where Zeek keys connections by VLAN, by that too, as in ``10.0.0.5%7``."""
 
-import ipaddress
+import re
 
 import numpy as np
 
 HOST_BYTES = "S56"
 """Holds any host's name, in a whole number of words."""
 
+_MULTICAST = re.compile(r"(?:22[4-9]|23\d)\.|ff[\da-f]{2}:")
 _MIXERS = np.random.RandomState(0).randint(1 << 62, size=7, dtype=np.uint64) * 2 + 1
 
 
@@ -42,4 +43,4 @@ def identities(hosts: np.ndarray) -> np.ndarray:
 def is_group(host: str) -> bool:
     """Multicast, or what is the broadcast address of most networks."""
     address = address_of(host)
-    return address.endswith(".255") or ipaddress.ip_address(address).is_multicast
+    return address.endswith(".255") or bool(_MULTICAST.match(address))

@@ -1,8 +1,11 @@
 """Reads a log in blocks of columns. ``zeekml.output.read`` knows every form; this adds a fast way for the usual one."""
 
+import ipaddress
 import re
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,14 +18,13 @@ from zeekml.output.read import field_names, read_log, unescape
 from zeekml.sensors.batch import SECOND
 from zeekml.sensors.capture.compressed import unpacked
 from zeekml.site.hosts import on_vlan, vlan_name
-from zeekml.site.networks import parse_address
 
 BLOCK_BYTES = 1 << 19
 BLOCK_ROWS = 4096
 
 _COMMENTS = re.compile(r"\n(#[^\n]*)")
 _AS_NONE: dict[Any, None] = dict.fromkeys((UNSET, EMPTY, ""))
-_AS_ZERO: dict[Any, int] = dict.fromkeys((UNSET, None), 0)
+_AS_ZERO: dict[Any, Any] = dict.fromkeys((UNSET, None), 0)
 _LATEST_SECONDS = 1 << 32
 _LARGEST = 1 << 53
 
@@ -58,7 +60,8 @@ class Block:
         cells = self.cells(field)
         if cells is None:
             return np.zeros(self.size, np.int64)
-        numbers = np.fromiter(map(float, map(_AS_ZERO.get, cells, cells)), float, self.size) * scale
+        filled: Iterator[Any] = map(_AS_ZERO.get, cells, cells)
+        numbers = np.fromiter(map(float, filled), np.float64, self.size) * scale
         if not (numbers < below).all():
             raise ValueError(f"{cells[int((numbers < below).argmin())]!a} is too large for {field}")
         return numbers.clip(0).round().astype(np.int64)
@@ -78,15 +81,22 @@ class Block:
 
     def hosts(self, field: str) -> np.ndarray:
         """Equal names are one object, which saves memory and time further on."""
-        cells = self.required(field)
-        known = {
-            cell: cell if parse_address(str(cell)).version == 4 else str(parse_address(cell)) for cell in set(cells)
-        }
-        hosts = list(map(known.__getitem__, cells))
+        hosts = list(map(_address, self.required(field)))
         tags = self.numbers("id.ctx.vlan"), self.numbers("id.ctx.inner_vlan")
         if np.any(tags):
             hosts = list(map(on_vlan, hosts, map(vlan_name, *(each.tolist() for each in tags))))
         return texts(hosts)
+
+
+@lru_cache(1 << 17)
+def _address(cell: str) -> str:
+    """As the other sensors write it."""
+    family = socket.AF_INET6 if ":" in cell else socket.AF_INET
+    try:
+        packed = socket.inet_pton(family, cell)
+    except OSError:
+        raise ValueError(f"{cell!a} is no address") from None
+    return str(ipaddress.ip_address(packed)) if ":" in cell else cell
 
 
 class _Irregular(Exception):

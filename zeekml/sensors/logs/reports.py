@@ -80,6 +80,7 @@ class Reports:
             controls=controls,
             queries=[Query(row, *detail.query) for row, detail in details if detail.query],
             requests=[Request(row, *detail.request) for row, detail in details if detail.request],
+            echoes=[],
             from_logs=True,
             **columns | names,
         )
