@@ -39,14 +39,20 @@ EVERYDAY: dict[Callable[[Random], Exchange], float] = {
     lookups.everyday: 3,
 }
 """What attacks could be mistaken for, besides their twins."""
+_PLAIN_IN_REQUEST = (web.check_in, web.download, web.poll, web.encrypted_shell, lookups.tunnel, raw.mining)
+_ONE_SIDED = 0.15
+"""The share of sessions that lose their answers, unless the answer is what shows the attack."""
 
 
 def generate(pairs: int, seed: str = "") -> Iterator[tuple[str, Example]]:
-    """So many pairs, and half as many everyday sessions, each with its category."""
+    """So many pairs, and then as many everyday sessions, each with its category."""
     rng = Random(seed)
     for make in rng.choices(list(PAIRS), [weight for _, weight in PAIRS.values()], k=pairs):
         pair, chance = make(rng), rng.random()
-        yield BENIGN, pair.ordinary.example(Random(chance))
-        yield PAIRS[make][0], pair.attack.example(Random(chance))
-    for everyday in rng.choices(list(EVERYDAY), list(EVERYDAY.values()), k=pairs // 2):
-        yield BENIGN, everyday(rng).example(rng)
+        is_one_sided = make in _PLAIN_IN_REQUEST and rng.random() < _ONE_SIDED
+        for category, exchange in zip((BENIGN, PAIRS[make][0]), pair, strict=True):
+            example = exchange.example(Random(chance))
+            yield category, example.one_sided() if is_one_sided else example
+    for everyday in rng.choices(list(EVERYDAY), list(EVERYDAY.values()), k=pairs):
+        example = everyday(rng).example(rng)
+        yield BENIGN, example.one_sided() if rng.random() < _ONE_SIDED else example

@@ -13,6 +13,11 @@ class Example(NamedTuple):
     talk: Talk
     around: Surroundings
 
+    def one_sided(self) -> "Example":
+        """As a sensor sees it that gets only the client's packets."""
+        talk = self.talk
+        return self._replace(talk=talk._replace(said=b"") if talk.server_first else talk._replace(answers=()))
+
 
 class Server(NamedTuple):
     address: str

@@ -18,13 +18,13 @@ from training.session.rows import Corpus, Rows, facts_of
 from zeekml.evaluation.labels import BENIGN
 from zeekml.features.name_lists import POPULAR
 
-PAIRS = 20_000
-PAIR_WEIGHT, ORDINARY_WEIGHT, ATTACK_WEIGHT = 0.5, 33_000, 1000
+PAIRS = 30_000
+PAIR_WEIGHT, ORDINARY_WEIGHT, ATTACK_WEIGHT = 0.35, 33_000, 1000
 """Of each made-up session, of all real ordinary rows, and of all real attacks."""
 LIGHTEST = 0.2
 """Rows that weigh less are thinned out, and the remaining ones weigh this much."""
-ONE_SIDED, VARIED = 0.12, 0.3
-"""The shares of made-up pairs that lose their answers, and of real rows' weight that goes to a variant."""
+VARIED = 0.3
+"""The share of a real row's weight that goes to a variant of it."""
 NEAR_THE_BEST, HOPELESS = 3.0, -4.0
 """In log-odds, by trees that know only made-up pairs."""
 
@@ -32,9 +32,8 @@ NEAR_THE_BEST, HOPELESS = 3.0, -4.0
 @cache
 def made_up(count: int = PAIRS, seed: str = "") -> Table:
     categories, examples = zip(*pairs.generate(count, seed), strict=True)
-    seen = [_one_sided(each) if Random(n // 2).random() < ONE_SIDED else each for n, each in enumerate(examples)]
     category = np.array(categories)
-    return Table(facts_of(seen), category, category != BENIGN, np.full(len(category), PAIR_WEIGHT))
+    return Table(facts_of(list(examples)), category, category != BENIGN, np.full(len(category), PAIR_WEIGHT))
 
 
 def is_background(corpus: Corpus) -> np.ndarray:
@@ -82,7 +81,9 @@ def real(corpus: Corpus, teacher: Forests) -> tuple[Table, np.ndarray]:
     variants = [_variant(rng, *each) for each in zip(rows.example, attack[kept], rows.has("browsers_own"), strict=True)]
     plain = Table(rows.facts, category[kept], attack[kept], weight * (1 - VARIED))
     varied = Table(facts_of(variants), category[kept], attack[kept], weight * VARIED)
-    return plain + varied, np.tile(publisher[kept], 2)
+    # A variant may have lost all that showed the attack.
+    shows = ~varied.attack | (teacher.log_odds(varied.facts) > teacher.log_odds(plain.facts) - NEAR_THE_BEST)
+    return plain + varied.take(shows), np.concatenate([publisher[kept], publisher[kept][shows]])
 
 
 def _weights(rows: Rows, attack: np.ndarray, category: np.ndarray, publisher: np.ndarray) -> np.ndarray:
@@ -93,12 +94,6 @@ def _weights(rows: Rows, attack: np.ndarray, category: np.ndarray, publisher: np
     for chosen, total in ((attack, ATTACK_WEIGHT), (~attack, ORDINARY_WEIGHT)):
         weight[chosen] *= total / max(weight[chosen].sum(), 1e-9)
     return weight
-
-
-def _one_sided(example: Example) -> Example:
-    """As a sensor sees it that gets only the client's packets."""
-    talk = example.talk
-    return example._replace(talk=talk._replace(said=b"") if talk.server_first else talk._replace(answers=()))
 
 
 def _variant(rng: Random, example: Example, is_attack: bool, is_browser: bool) -> Example:
@@ -112,7 +107,7 @@ def _variant(rng: Random, example: Example, is_attack: bool, is_browser: bool) -
         service = talk.service._replace(server=name)
         return Example(talk._replace(service=service), around._replace(looked_up_as=around.looked_up_as and name))
     if rng.random() < 0.5:
-        return _one_sided(example)
+        return example.one_sided()
     return Example(
         talk, around._replace(looked_up_as=around.looked_up_as if not is_named else None, sees_lookups=False)
     )

@@ -62,6 +62,9 @@ class Table:
     def __add__(self, other: "Table") -> "Table":
         return Table(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
+    def take(self, rows: np.ndarray) -> "Table":
+        return Table(*(column[rows] for column in vars(self).values()))
+
     def dataset(self, rows: np.ndarray, wanted: np.ndarray) -> lightgbm.Dataset:
         return lightgbm.Dataset(self.facts[rows], wanted[rows], weight=self.weight[rows])
 

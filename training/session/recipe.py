@@ -8,7 +8,7 @@ import numpy as np
 from training.export import write_model
 from training.session import examples, graph
 from training.session.budget import Alarms, allowed_notices, counts_false_notices
-from training.session.forests import Forests, Table
+from training.session.forests import Forests
 from training.session.rows import Corpus
 from zeekml.errors import ModelError
 from zeekml.features.facts import NAMES
@@ -17,8 +17,8 @@ from zeekml.scoring.metadata import Metadata
 from zeekml.scoring.models import Model
 
 NAME = "session-facts-1"
-_LIMITS = np.arange(0, 12, 0.05).round(2).tolist()
-"""Below 0, the trees hold a session more likely to be ordinary than not."""
+_LIMITS = np.arange(0.7, 12, 0.05).round(2).tolist()
+"""They start at odds of two to one. What attacks share with games and chat has even odds, and is common."""
 
 
 class Recipe:
@@ -27,7 +27,7 @@ class Recipe:
         self._corpus, self._folds = corpus, folds
         made_up = examples.made_up()
         real, publisher = examples.real(corpus, Forests.grow(made_up))
-        tables = [_without(real, np.isin(publisher, sorted(fold))) + made_up for fold in [*folds, set()]]
+        tables = [real.take(~np.isin(publisher, sorted(fold))) + made_up for fold in [*folds, set()]]
         *self._of_folds, self._whole = each(Forests.grow, tables, "growing trees")
 
         self.log_odds = np.zeros(len(corpus.rows))
@@ -62,7 +62,3 @@ class Recipe:
         # A request with an attack in it is flagged at any limit, and a presumed benign capture may well have one.
         allowed = notices(_LIMITS[-1]) + allowed_notices(corpus.connections[counted].sum())
         return _LIMITS[bisect_left(_LIMITS[:-1], True, key=lambda limit: notices(limit) <= allowed)]
-
-
-def _without(table: Table, rows: np.ndarray) -> Table:
-    return Table(*(column[~rows] for column in vars(table).values()))

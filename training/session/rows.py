@@ -59,11 +59,6 @@ class Corpus:
         """Per row: that field of its capture."""
         return np.array([getattr(capture, name) for capture in self.captures])[self.rows.capture]
 
-    def of_publishers(self, publishers: set[str]) -> "Corpus":
-        """The other captures stay listed, but have neither rows nor connections."""
-        kept = np.array([capture.publisher in publishers for capture in self.captures])
-        return Corpus(self.captures, self.connections * kept, self.rows.take(np.flatnonzero(kept[self.rows.capture])))
-
 
 class _Row(NamedTuple):
     example: Example

@@ -32,6 +32,6 @@ def scores_without(model: Model, inputs: Mapping[str, np.ndarray], parts: list[P
 
 def decisive(model: Model, inputs: Mapping[str, np.ndarray], length: int) -> Part:
     """The part whose removal lowers the score most. ``inputs`` hold one connection, with ``length`` payload bytes."""
-    parts: list[Part] = [*spans(length), None]
+    parts: list[Part] = [*spans(length), None] if model.takes("image") else [None]
     scores = np.nan_to_num(scores_without(model, inputs, parts), nan=1)
     return parts[int(scores.argmin())]

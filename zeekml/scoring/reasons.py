@@ -156,7 +156,7 @@ REASONS: dict[str, Reason] = {
     "self_signed": Reason(
         "the certificate is self-signed", lambda f: f.self_signed and not f.issuer_placeholder, _ISSUED
     ),
-    **_flag("never_expires", "the certificate is good for over fifty years"),
+    **_flag("never_expires", "the certificate is good for centuries"),
     # By what
     "poses": Reason(
         "claims to be a browser but sends no Accept-Language",

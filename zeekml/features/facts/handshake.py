@@ -27,7 +27,7 @@ class CertificateFacts(NamedTuple):
     issuer_empty: bool = False
     subject_is_domain: bool = False
     never_expires: bool = False
-    """It is good for over fifty years."""
+    """It is good for centuries."""
 
 
 _PLACEHOLDERS = (b"widgits", b"some-state", b"default c", b"localhost", b"example", b"my company", b"test")
@@ -54,5 +54,5 @@ def certificate_facts(chain: tls.Chain) -> CertificateFacts:
         issuer_placeholder=not issuer.strip() or any(word in issuer for word in _PLACEHOLDERS),
         issuer_empty=not issuer.strip(),
         subject_is_domain=any(b"." in part.strip(b".") and b" " not in part for part in leaf.subject or ()),
-        never_expires=leaf.valid_days > 50 * 365,
+        never_expires=leaf.valid_days > 200 * 365,
     )
