@@ -141,12 +141,15 @@ def test_a_live_cluster_survives_losing_a_scoring_worker(backend, tmp_path):
         ("redef Broker::disable_ssl = T;", True),
         ("redef ZeekML::allow_cleartext = T;", False),
         ("{certificates}", False),
+        ("{certificates} {managers_port}", True),
     ],
 )
 def test_a_sensor_on_another_machine_needs_a_closed_bus(tmp_path, text, refused):
     """The other machine is only named in the layout: no node connects to a Zeek worker."""
     write_layout(tmp_path, second_worker="203.0.113.1")
-    script = text.format(certificates=certificates(tmp_path / "broker"))
+    managers_port = """event zeek_init() { if ( Cluster::node == "manager" )
+        Cluster::listen_websocket([$listen_addr=127.0.0.1, $listen_port=27759/tcp]); }"""
+    script = text.format(certificates=certificates(tmp_path / "broker"), managers_port=managers_port)
     script += (
         "redef Cluster::backend = Cluster::CLUSTER_BACKEND_BROKER; event zeek_init() &priority=-9 { terminate(); }"
     )
