@@ -15,7 +15,7 @@ from websockets.sync.client import connect
 
 from tests import tiny
 from tests.live import Lab, free_port, require_sniffing, stop
-from tests.support import cli, incidents, notes, rows, wait_for, zeek
+from tests.support import cli, incidents, notes, rows, wait_for, wrapper, zeek
 from tests.test_zeek_cluster import backend_script, certificates, start_cluster
 from zeekml.sensors.zeek import credentials, wire
 
@@ -270,11 +270,22 @@ def test_overwritten_variables_are_reported_and_not_used(lab):
 
 
 @pytest.mark.zeek
+def test_an_overwrite_ends_a_replay_that_waits(lab, office):
+    lab.broker_port = free_port()
+    site = lab.script(f"redef Broker::default_port = {lab.broker_port}/tcp;")
+    start_on_demand = wrapper(lab.folder, "touch waits; until [ -e go ]; do sleep 0.1; done")
+    replay = lab.start("zeek", "-r", office, "frameworks/control/controllee", site, start_on_demand)
+    wait_for((lab.folder / "waits").exists)
+    keyless_peer(lab, "global bus_is_open = F;", 'Broker::publish_id(topic, "ZeekML::bus_is_open");')
+    time.sleep(3)
+    (lab.folder / "go").touch()
+    assert replay.wait(60) == 1 and lab.stats()["scored"] == 0
+
+
+@pytest.mark.zeek
 def test_no_payload_is_sent_between_an_overwrite_and_its_report(lab):
-    """Here Zeek goes on exporting after the report, as it does for up to a second before."""
-    _, stranger = open_zeek(
-        lab, "module ZeekML; event watch_for_tampering() &priority=-1 { given_up = F; } module GLOBAL;"
-    )
+    """Here Zeek goes on exporting after the report, as it does until it notices."""
+    _, stranger = open_zeek(lab, "module ZeekML; event tampering_found() &priority=-1 { given_up = F; } module GLOBAL;")
     keyless_peer(lab, "global bus_is_open = F;", 'Broker::publish_id(topic, "ZeekML::bus_is_open");')
     wait_for(lambda: TAMPERING in notes(lab.folder))
     lab.talk(5, "127.0.0.2", PAYLOAD)

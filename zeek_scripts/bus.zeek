@@ -90,7 +90,8 @@ global bus_is_open = F;
 event zeek_init() &priority=20
 	{
 	bus_is_open = starts_open();
-	trust_broker_peers(allow_cleartext || broker_authenticates());
+	set_peer_standing(allow_cleartext || broker_authenticates() ? "trusted" :
+	    "watched");
 	}
 
 function stranger_joined()

@@ -6,35 +6,43 @@
 
 module ZeekML;
 
-# In the environment, as a variable could be overwritten.
-function trust_broker_peers(trusted: bool)
+# It is "trusted", "watched" or "reported", and is kept in the environment, as a variable could be overwritten.
+function set_peer_standing(standing: string)
 	{
-	setenv("ZEEKML_TRUSTS_PEERS", cat(trusted));
+	setenv("ZEEKML_BROKER_PEERS", standing);
 	}
 
-# To be asked before payload leaves, a signature is believed or a command is run. No update can
-# come between the question and the end of the event's handler.
-function is_tampered_with(): bool
+event tampering_found()
 	{
-	return get_broker_stats()$num_ids_incoming > 0
-	    && getenv("ZEEKML_TRUSTS_PEERS") != "T";
-	}
+	if ( is_remote_event() )
+		return;
 
-function give_up_for_tampering()
-	{
 	given_up = T;
 	alarm(Tampering, "a Broker peer without a certificate has overwritten a script variable, so this node takes no more part in scoring. Close the bus, and restart Zeek.",
 	    Cluster::node);
 	}
 
+# To be asked before payload leaves, a signature is believed or a command is run. No update can
+# come between the question and the end of the event's handler. The first yes is also reported.
+function is_tampered_with(): bool
+	{
+	if ( get_broker_stats()$num_ids_incoming == 0 )
+		return F;
+
+	local standing = getenv("ZEEKML_BROKER_PEERS");
+
+	if ( standing == "watched" )
+		{
+		set_peer_standing("reported");
+		event tampering_found();
+		}
+
+	return standing != "trusted";
+	}
+
 event watch_for_tampering()
 	{
-	if ( is_remote_event() || zeek_is_terminating() )
-		return;
-
-	if ( is_tampered_with() )
-		give_up_for_tampering();
-	else
+	if ( ! is_remote_event() && ! zeek_is_terminating() && ! is_tampered_with() )
 		schedule 1sec { watch_for_tampering() };
 	}
 

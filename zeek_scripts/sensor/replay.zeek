@@ -57,13 +57,8 @@ hook launch_failed()
 	hook outbox_changed();
 	}
 
-# Timers stand still while a replay waits, but a worker's statuses keep coming.
-event status(text: string, signature: string)
+event tampering_found() &priority=-5
 	{
-	if ( ! reading_traces() || given_up || ! is_tampered_with() )
-		return;
-
-	give_up_for_tampering();
 	hook outbox_changed();
 	}
 

@@ -118,11 +118,14 @@ function give_up_unless_spool_is_here()
 	if ( is_on_hubs_machine() )
 		return;
 
+	local remedy = "Give Broker certificates, or ZeroMQ CURVE keys";
+
+	if ( cluster_authenticates() )
+		remedy = "Close the manager's other WebSocket port, under zeekctl with UseWebSocket=0";
+
 	given_up = T;
-	alarm(Worker_Down, cat("nothing is exported from this machine, as anyone can join the cluster's bus and would read the payload. ",
-	    cluster_authenticates() ? "Close the manager's other WebSocket port; zeekctl's has the option UseWebSocket."
-	    : "Give Broker certificates, or ZeroMQ CURVE keys.", " If the bus is safe by other means, redef ZeekML::allow_cleartext=T."),
-	    Cluster::node);
+	alarm(Worker_Down, fmt("nothing is exported from this machine, as anyone can join the cluster's bus and would read the payload. %s. If the bus is safe by other means, redef ZeekML::allow_cleartext=T.",
+	    remedy), Cluster::node);
 	}
 
 event roster(text: string, signature: string)
