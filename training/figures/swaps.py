@@ -125,7 +125,7 @@ def read_packets(path: Path) -> list[Packet]:
     """The innermost IP datagrams as captured, timed from the first."""
     packets = []
     for chunk in datagrams(Capture(path)):
-        inner = ~chunk.carrier
+        inner = chunk.carrier == 0
         columns = chunk.frames.time[chunk.frame[inner]], chunk.start[inner], chunk.captured_end[inner]
         rows = zip(*(column.tolist() for column in columns), strict=True)
         packets += [(time / SECOND, chunk.buffer.data[start:end]) for time, start, end in rows if end - start >= 20]

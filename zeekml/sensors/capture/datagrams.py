@@ -34,7 +34,7 @@ class Datagrams:
     captured_end: np.ndarray
     wire_end: np.ndarray
     carrier: np.ndarray
-    """The datagram is a tunnel, with another packet inside."""
+    """1 if the datagram is a tunnel, with another packet inside, and else 0."""
 
 
 def datagrams(capture: Capture) -> Iterator[Datagrams]:
