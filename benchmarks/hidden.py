@@ -8,11 +8,16 @@ import argparse
 import socket
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from random import Random
 
 from benchmarks.make import packets_of
+from tests.attempts import HOST, STRANGER
+from tests.test_guessing import GUESSING
+from tests.test_lateral import MOVEMENT
+from tests.test_scans import SCANS
 from training.traffic.outbound import checkins, domains, tunnels, uploads
 from training.traffic.outbound.parts import Scene
 from training.traffic.packets import EPOCH, Packet, write_pcap
@@ -25,13 +30,30 @@ from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.capture.find import find_captures
 from zeekml.settings import Options
 
-LABELS = {"beacon": checkins, "tunnel": tunnels, "dga": domains, "exfil": uploads}
-ATTACKS: list[tuple[str, str, Scene]] = [
-    (name, label, scene) for label, module in LABELS.items() for name, scene in module.ATTACKS.items()
-]
 HOSTS = [f"10.77.0.{number}" for number in range(1, 8)]
 LARGEST_CAPTURE = 1_000_000
 _SOURCE, _TARGET = slice(12, 16), slice(16, 20)
+
+
+def moved(packets: Iterable[Packet], new: dict[bytes, bytes]) -> Iterator[Packet]:
+    """IPv4 packets with some addresses replaced."""
+    for time, packet in packets:
+        source, target = (new.get(packet[end], packet[end]) for end in (_SOURCE, _TARGET))
+        yield time, packet[:12] + source + target + packet[20:]
+
+
+def attacks() -> Iterator[tuple[str, str, Scene]]:
+    """Each with its name and the label that it should get."""
+
+    def from_host(packets: list[Packet], rng: Random, host: str) -> list[Packet]:
+        return list(moved(packets, {socket.inet_aton(old): socket.inet_aton(host) for old in (HOST, STRANGER)}))
+
+    for label, module in {"beacon": checkins, "tunnel": tunnels, "dga": domains, "exfil": uploads}.items():
+        yield from ((name, label, scene) for name, scene in module.ATTACKS.items())
+    for label, scenes in {"scan": SCANS, "bruteforce": GUESSING, "lateral": MOVEMENT}.items():
+        for name, packets in scenes.items():
+            if packets[0][1][0] >> 4 == 4:
+                yield f"{label}: {name}", label, partial(from_host, packets)
 
 
 def background(folder: Path, count: int, duration: float, rng: Random) -> Iterator[Packet]:
@@ -40,12 +62,9 @@ def background(folder: Path, count: int, duration: float, rng: Random) -> Iterat
     for path in rng.sample(paths, min(count, len(paths))):
         packets = [(time, packet) for time, packet in packets_of(path) if packet[0] >> 4 == 4]
         senders = Counter(packet[_SOURCE] for _, packet in packets if packet[12] in (10, 172, 192))
-        moved = {own: socket.inet_aton(rng.choice(HOSTS)) for own, _ in senders.most_common(1)}
+        new = {own: socket.inet_aton(rng.choice(HOSTS)) for own, _ in senders.most_common(1)}
         start = rng.uniform(0, duration)
-        for time, packet in packets:
-            if start + time < duration:
-                source, target = (moved.get(packet[end], packet[end]) for end in (_SOURCE, _TARGET))
-                yield start + time, packet[:12] + source + target + packet[20:]
+        yield from moved(((start + time, packet) for time, packet in packets if start + time < duration), new)
 
 
 def run(packets: list[Packet]) -> tuple[dict[tuple[str, str], float], int]:
@@ -74,14 +93,15 @@ def main() -> None:
     without_attacks, connections = run(ordinary)
     print(f"{connections:,} ordinary connections in {given.hours:g} h; by themselves they raise: {[*without_attacks]}")
 
-    for first in range(0, len(ATTACKS), len(HOSTS)):
-        attacks, packets, starts = dict(zip(HOSTS, ATTACKS[first:], strict=False)), ordinary[:], {}
-        for host, (_, _, scene) in attacks.items():
+    waiting = attacks()
+    while hidden := dict(zip(HOSTS, waiting, strict=False)):
+        packets, starts = ordinary[:], {}
+        for host, (_, _, scene) in hidden.items():
             own, delay = scene(rng, host), rng.uniform(0, duration / 3)
             starts[host] = delay + min(time for time, _ in own)
             packets += [(delay + time, packet) for time, packet in own]
         found = run(packets)[0]
-        for host, (name, label, _) in attacks.items():
+        for host, (name, label, _) in hidden.items():
             time = found.get((host, label))
             print(f"{name:45} {'MISSED' if time is None else how_long(round((time - starts[host]) * SECOND))}")
 

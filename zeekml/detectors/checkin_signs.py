@@ -29,7 +29,8 @@ NEEDED_IF_WEAK = ((12, HOUR),)
 SHORTEST_PERIOD = 1.5 * SECOND
 """Any busy client has a faster one. There it takes two signs, equal sizes and ``BUSY_BEATS``."""
 BUSY_BEATS = 60
-DELIBERATE_JITTER = 0.1
+DELIBERATE_JITTER = 0.1, 0.6
+"""Implants vary their sleep by so much. More is an exact timer that often fails to fire."""
 SHORTEST_ODD_LABEL = 8
 FEW_SERVERS = 5
 """A host that checks in with more rare servers is a monitor, a proxy or a peer-to-peer client."""
@@ -147,10 +148,11 @@ class Series:
         signs = sum(self.signs().values())
         if self.is_flagged() or not signs:
             return ()
+        is_jittered = DELIBERATE_JITTER[0] <= rhythm.jitter <= DELIBERATE_JITTER[1]
         return (
             Crowd(f"check-ins with {server}", host, FEW_HOSTS),
             Crowd(f"check-ins of {host} with {signs} signs", server, FEW_SERVERS),
-            Crowd(f"check-ins with {signs} signs, jitter {rhythm.jitter >= DELIBERATE_JITTER}", host, FEW_ALIKE),
+            Crowd(f"check-ins with {signs} signs, jitter {is_jittered}", host, FEW_ALIKE),
         )
 
 

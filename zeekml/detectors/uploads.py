@@ -69,6 +69,8 @@ class UploadDetector(Behaviour):
         may_count &= ~a.target_inside | (a.source_inside & (a.indirect | ~is_opening))
         may_count &= ~(is_opening & are_well_known(a))
         is_piece = sent + received >= PIECE
+        # What is over at once and sent little neither begins an upload nor goes on.
+        may_count &= ~(is_opening & a.has_ended & (sent < PIECE))
         rows = a.in_order(may_count & (is_piece | (is_opening != a.has_ended)))
         extras = zip(is_opening[rows].tolist(), is_piece[rows].tolist(), rows.tolist(), strict=True)
         for values, place, (opens, counts, row) in zip(
@@ -88,7 +90,7 @@ class UploadDetector(Behaviour):
                 self._openings.pop(uid)
             else:
                 self._openings.put(uid, opening, now)
-            if counts:
+            if counts and (sent[row] >= PIECE or f"{place[1]} {opening.server or place[2]}" in self._uploads.names()):
                 self._add(a.report(row)._replace(**opening._asdict()))
 
     def _add(self, report: Report) -> None:
