@@ -1,6 +1,6 @@
 """From signals to incidents and notices."""
 
-from itertools import pairwise
+from itertools import accumulate, cycle, islice, pairwise
 
 import pytest
 
@@ -110,7 +110,9 @@ def test_a_crowd_of_servers_does_not_make_a_known_scan_news_again(tmp_path, monk
 
 def test_an_incident_closes_after_a_quiet_hour_and_after_a_day(tmp_path):
     assert len(outcome_of(tmp_path, visits((0, 1), (3000, 1), (7000, 1))).incidents) == 2
-    lasting = outcome_of(tmp_path, visits(*[(time, 1) for time in range(0, 200_000, 1000)]))
+    # Without a rhythm, which would be a check-in as well.
+    times = accumulate(islice(cycle((40, 2900, 300, 110, 1650)), 199), initial=0)
+    lasting = outcome_of(tmp_path, visits(*[(time, 1) for time in times]))
     assert len(lasting.notices) == 3 and sum(row.connections for row in lasting.incidents) == 200
 
 
@@ -240,7 +242,7 @@ def test_clients_behind_a_proxy_are_named_as_its_claim(engine, tmp_path):
 
 @pytest.mark.parametrize(("sender", "server", "count"), [(BAD, VICTIM, 1), (HOST, BAD, joining.MAX_CLIENTS_APART + 1)])
 def test_a_forged_header_cannot_raise_notices_without_end(sender, server, count, tmp_path):
-    packets = [packet for n in range(100) for packet in forwarded(n, sender, server, f"10.1.2.{n}")]
+    packets = [packet for n in range(100) for packet in forwarded(n / 10, sender, server, f"10.1.2.{n}")]
     assert [notice.src for notice in outcome_of(tmp_path, packets).notices] == [sender] * count
 
 
