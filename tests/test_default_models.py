@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from tests.attempts import each, health_check, peers
 from tests.support import SHIPPED, cli, incidents, notes, ordinary_packets, outcome_of
 from training.traffic import volume
 from training.traffic.packets import EPOCH, Route, conversation, refused, tcp
@@ -62,3 +63,9 @@ def test_an_earlier_attack_on_a_host_does_not_hide_the_next(tmp_path):
 @pytest.mark.parametrize("scene", [volume.busy_server, volume.busy_client])
 def test_busy_ordinary_hosts_raise_no_window_notice(scene, seed, tmp_path):
     assert not [i for i in notices_of(tmp_path, scene(Random(seed), 900)) if i.kind == ABNORMAL_TRAFFIC]
+
+
+def test_health_checks_and_calls_to_peers_raise_no_notice(tmp_path):
+    checks = each(900, 0.1, lambda time, number: health_check(time, f"10.4.7.{number % 14 + 1}", 9000))
+    for packets in (checks, peers(500, 0.08)):
+        assert outcome_of(tmp_path, packets, models=SHIPPED).notices == []

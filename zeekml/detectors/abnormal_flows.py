@@ -20,8 +20,12 @@ ORDINARY_RATE = {SOURCE: 100, TARGET: 500}
 """Flows a second that a client may start, and that a server may get."""
 HARMFUL_RATE = 5
 """Packets a second. Fewer cannot hurt any host."""
+CHECK_RATE = 2
+"""Health checks a second, of one service."""
+PEER_PORTS = 8
+"""A host that calls so many unusual ports, each on another host, runs a peer-to-peer program."""
 _FEWEST_FLOWS = 16
-_DATAGRAM_SERVICES = (53, 123, 161, 443, 514, 1812, 5060)
+DATAGRAM_SERVICES = (53, 123, 161, 162, 443, 514, 1812, 1813, 2055, 5060, 8125)
 
 
 def outcomes(flow: np.ndarray) -> np.ndarray:
@@ -104,6 +108,23 @@ class AbnormalFlows:
         to_groups = sum(contact.connections for contact in datagrams if is_group(contact.target))
         return 2 * to_groups > len(self.rows) and self._rate(len(self.rows)) < ORDINARY_RATE[side]
 
+    def are_health_checks(self) -> bool:
+        """Whether nearly all are handshakes that were completed and closed, with a few services, at an easy pace."""
+        flow = self.rows["flow"]
+        is_completed = (flow[:, COLUMN["SYN Flag Cnt"]] == 2) & (flow[:, COLUMN["Tot Bwd Pkts"]] > 0)
+        is_closed = flow[:, COLUMN["FIN Flag Cnt"]] + flow[:, COLUMN["RST Flag Cnt"]] > 0
+        is_check = is_completed & is_closed & (flow[:, COLUMN["TotLen Fwd Pkts"]] == 0)
+        busiest = max(contact.connections for contact in self.contacts)
+        return is_check.mean() >= DOMINANT and bool(self.few_ports()) and self._rate(busiest) <= CHECK_RATE
+
+    def are_calls_to_peers(self, window: Window) -> bool:
+        """Whether they go to many hosts that each have a high port of their own, and some such hosts talk back."""
+        ports, everything = self.rows["ports"][:, TARGET], window.rows
+        is_scattered = len(self.contacts) * DOMINANT <= self.targets and len(self.ports) >= PEER_PORTS
+        talks = (outcomes(everything["flow"]) == SERVED) & (everything["ports"][:, TARGET] >= PRIVILEGED)
+        partners = len(np.unique(everything["identities"][talks, TARGET]))
+        return is_scattered and (ports >= PRIVILEGED).mean() >= DOMINANT and partners >= FEW_PORTS
+
     def _rate(self, total: float) -> float:
         """Per second, while the densest half of the flows began. So a few early ones do not thin out a burst."""
         starts, half = np.sort(self.rows["start"]), len(self.rows) // 2
@@ -123,7 +144,7 @@ class AbnormalFlows:
         is_unproven = (outcomes(flow) == SILENT) & (flow[:, COLUMN["SYN Flag Cnt"]] == 0)
         is_slow = len(flow) * SECOND < ORDINARY_RATE[window.side] * int(np.ptp(self.rows["start"]))
         is_udp = flow[:, COLUMN["Protocol"]] == UDP
-        is_to_service = (is_udp & np.isin(self.rows["ports"][:, TARGET], _DATAGRAM_SERVICES)).mean() > 0.5
+        is_to_service = (is_udp & np.isin(self.rows["ports"][:, TARGET], DATAGRAM_SERVICES)).mean() > 0.5
         is_like_use = is_to_service or (window.side == SOURCE and self.target is None)
         return is_slow and bool(is_like_use and is_unproven.mean() > 0.5)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from zeekml.detectors.abnormal_flows import DATAGRAM_SERVICES
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour
 from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET, Contact, Signal, port_name
@@ -26,7 +27,6 @@ MAX_ROWS = 200_000
 EXAMPLES = 64
 
 WEB_PORTS = (80, 443, 3000, 8000, 8080, 8443, 8888)
-_DATAGRAM_SERVICES = (53, 123, 161, 162, 443, 514, 1812, 1813, 2055, 5060, 8125)
 _COLUMNS = (
     "uid", "start", "source", "target", "port", "protocol", "outcome", "bytes_sent", "is_reaction", "source_inside",
     "target_inside", "owns_source", "owns_target",
@@ -97,7 +97,7 @@ def _how_it_floods(rows: Rows, from_many: bool) -> str | None:
     count, is_served = len(rows["uid"]), rows["outcome"] == SERVED
     is_internal = (rows["source_inside"] & rows["target_inside"]).mean() > 0.5
     if is_served.mean() <= 1 - MOST:
-        is_to_service = ((rows["protocol"] == UDP) & np.isin(rows["port"], _DATAGRAM_SERVICES)).mean() > 0.5
+        is_to_service = ((rows["protocol"] == UDP) & np.isin(rows["port"], DATAGRAM_SERVICES)).mean() > 0.5
         return "empty" if count >= _needed(is_to_service or (from_many and is_internal)) else None
     is_web = (rows["protocol"] == TCP) & np.isin(rows["port"], WEB_PORTS)
     is_alike = is_web.mean() >= MOST and _share(rows["bytes_sent"] // SIZE_STEP) >= MOST

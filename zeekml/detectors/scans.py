@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from zeekml.detectors.abnormal_flows import PEER_PORTS
 from zeekml.detectors.attempts import MAX_SEEN, Attempt, Attempts
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour
@@ -20,8 +21,6 @@ ANSWER = 0.5
 """What each one that answered takes off. So a poller passes while a third of its hosts are down."""
 LOWEST = -128
 MEMORY = DAY
-PEER_PORTS = 8
-"""A host that calls so many unusual ports, each on another outside host, runs a peer-to-peer program."""
 VICTIMS_APART = 3
 """Port scans of more hosts than these count as one scan of many."""
 

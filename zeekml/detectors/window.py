@@ -120,7 +120,9 @@ class WindowDetector(Detector):
 
 def _is_harmless(window: Window, flows: AbnormalFlows, label: str) -> bool:
     """The model judges the flows' shape. Where only their number can make them an attack, it must be high enough."""
-    if flows.are_chatter(window.side):
+    if flows.are_chatter(window.side) or flows.are_health_checks():
+        return True
+    if window.side == SOURCE and flows.are_calls_to_peers(window):
         return True
     # Many ports or many targets speak against a scanner, however slow, and whether or not they answer.
     if label != FLOOD and not (window.side == TARGET and flows.few_ports()):
