@@ -42,11 +42,17 @@ def moved(packets: Iterable[Packet], new: dict[bytes, bytes]) -> Iterator[Packet
         yield time, packet[:12] + source + target + packet[20:]
 
 
+def stranger_for(host: str) -> str:
+    """Where an attack comes from outside, this address takes the host's turn."""
+    return f"198.51.100.{host.rpartition('.')[2]}"
+
+
 def attacks() -> Iterator[tuple[str, str, Scene]]:
     """Each with its name and the label that it should get."""
 
     def from_host(packets: list[Packet], rng: Random, host: str) -> list[Packet]:
-        return list(moved(packets, {socket.inet_aton(old): socket.inet_aton(host) for old in (HOST, STRANGER)}))
+        ends = (HOST, host), (STRANGER, stranger_for(host))
+        return list(moved(packets, {socket.inet_aton(old): socket.inet_aton(new) for old, new in ends}))
 
     for label, module in {"beacon": checkins, "tunnel": tunnels, "dga": domains, "exfil": uploads}.items():
         yield from ((name, label, scene) for name, scene in module.ATTACKS.items())
@@ -102,7 +108,7 @@ def main() -> None:
             packets += [(delay + time, packet) for time, packet in own]
         found = run(packets)[0]
         for host, (name, label, _) in hidden.items():
-            time = found.get((host, label))
+            time = found.get((host, label), found.get((stranger_for(host), label)))
             print(f"{name:45} {'MISSED' if time is None else how_long(round((time - starts[host]) * SECOND))}")
 
 

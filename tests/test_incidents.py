@@ -1,6 +1,7 @@
 """From signals to incidents and notices."""
 
-from itertools import accumulate, cycle, islice, pairwise
+from itertools import accumulate
+from random import Random, pairwise
 
 import pytest
 
@@ -111,7 +112,8 @@ def test_a_crowd_of_servers_does_not_make_a_known_scan_news_again(tmp_path, monk
 def test_an_incident_closes_after_a_quiet_hour_and_after_a_day(tmp_path):
     assert len(outcome_of(tmp_path, visits((0, 1), (3000, 1), (7000, 1))).incidents) == 2
     # Without a rhythm, which would be a check-in as well.
-    times = accumulate(islice(cycle((40, 2900, 300, 110, 1650)), 199), initial=0)
+    rng = Random(0)
+    times = accumulate(min(rng.expovariate(1 / 1100), 3400) for _ in range(200))
     lasting = outcome_of(tmp_path, visits(*[(time, 1) for time in times]))
     assert len(lasting.notices) == 3 and sum(row.connections for row in lasting.incidents) == 200
 
