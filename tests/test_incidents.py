@@ -1,7 +1,7 @@
 """From signals to incidents and notices."""
 
-from itertools import accumulate
-from random import Random, pairwise
+from itertools import accumulate, pairwise
+from random import Random
 
 import pytest
 

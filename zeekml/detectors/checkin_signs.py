@@ -66,7 +66,7 @@ TIMED_SERVICES = frozenset(
         "wireguard",
     )
 )
-"""These run on timers by design, so a rare server is no sign."""
+"""These run on timers by design, so they count only if the session model flags them."""
 
 _SIGNS_IN_WORDS = IN_WORDS | {
     "doubtful": "the session model doubts it",
@@ -118,6 +118,8 @@ class Series:
 
     def signs(self) -> dict[str, int]:
         """Each with its weight. A server that is ordinary in itself takes a doubtful session, and more."""
+        if self.is_timed and not self.is_flagged():
+            return {}
         signs = {self.kind: RARITY[self.kind]} if RARITY[self.kind] and not self.is_timed else {}
         is_rare = bool(signs)
         if self.is_flagged():
