@@ -26,7 +26,8 @@ def datagrams(start, port, *turns):
 
 
 def kerberos(start, number, code):
-    return datagrams(start, 88, b"\x6a\x81\x90\x30user%d" % number, b"\x7e\x64\x30\x62\xa6\x03\x02\x01" + bytes([code]))
+    request = b"\x6a\x81\x90\x30\xa0\x07\x03\x05\0\0\0\0\0\xa1\x06user%02d nonce %f" % (number, start)
+    return datagrams(start, 88, request, b"\x7e\x64\x30\x62\xa6\x03\x02\x01" + bytes([code]))
 
 
 def sip(start, number, header):
@@ -41,6 +42,7 @@ GUESSING = {
     "rdp sprayed": each(11, 900, lambda t, n: rdp(t, f"10.4.8.{n + 1}")),
     "ftp, and the last works": each(10, 30, lambda t, n: ftp(t, f"pw{n}", works=n == 9, port=2121)),
     "kerberos": each(12, 1, lambda t, n: kerberos(t, n, 24)),
+    "kerberos accounts": each(12, 1, lambda t, n: kerberos(t, n, 6)),
     "sip": each(12, 70, lambda t, n: sip(t, n, b"Authorization")),
     "basic": each(10, 5, lambda t, n: web(t, "/admin", 401, headers=basic(n))),
     "a form": each(18, 5, lambda t, n: web(t, "/in", 200, method="POST", body=f"user=admin&password=x{n}")),
@@ -58,6 +60,7 @@ ORDINARY = {
         50, 0.01, lambda t, n: talk(t, SERVER, 3306, [(1, _MYSQL), (0, bytes(90 + n)), (1, b"\7\0\0\2\0\0\0\2\0\0\0")])
     ),
     "kerberos asks for proof": each(40, 1, lambda t, n: kerberos(t, n, 25)),
+    "a removed account": each(40, 1, lambda t, n: kerberos(t, 7, 6)),
     "sip asks for credentials": each(40, 60, lambda t, n: sip(t, n, b"CSeq")),
     "a challenge without a password": each(40, 1, lambda t, n: web(t, "/wiki", 401)),
     "people behind one address": each(

@@ -3,8 +3,11 @@
 import gzip
 import json
 import lzma
+import zlib
+from dataclasses import replace
 from random import Random
 
+import numpy as np
 import pytest
 
 from tests import tiny
@@ -24,10 +27,14 @@ from tests.attempts import (
     ssh,
     web,
 )
-from tests.support import cli, incidents, notes, ordinary_packets, rows, syn_flood, zeek
+from tests.support import cli, incidents, notes, ordinary_packets, rows, settings, syn_flood, zeek
 from training.traffic.packets import write_pcap
 from zeekml import api
+from zeekml.incidents.news import Evidence
+from zeekml.pipeline import Pipeline
+from zeekml.sensors.batch import OWN_ORIGINATOR, OWN_RESPONDER, SESSION
 from zeekml.sensors.builtin import tracker
+from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.logs import blocks, order
 
 START = 1_780_000_000
@@ -185,3 +192,19 @@ def test_both_engines_and_zeeks_logs_give_the_same_incidents(tmp_path, monkeypat
         assert cli("scan", tmp_path / form, "--out", tmp_path / f"{form}-out") == 0
         assert behaviour_in(tmp_path / f"{form}-out") == expected
         monkeypatch.setattr(order, "BATCH_SIZE", 29)
+
+
+def test_workers_that_share_the_hosts_give_the_signals_of_one(tmp_path):
+    capture = write_pcap(tmp_path / "x.pcap", mixed_traffic())
+
+    def signals_of(worker, workers):
+        pipeline, found = Pipeline(settings()), []
+        for batch in tracker.batches(Capture(capture)):
+            owns = np.array([zlib.crc32(host.encode()) % workers == worker for host in batch.hosts]).reshape(-1, 2)
+            taken = (OWN_ORIGINATOR | SESSION) * ~owns[:, 0] | OWN_RESPONDER * ~owns[:, 1]
+            news = pipeline.detect(replace(batch, marks=batch.marks & ~taken)).news
+            found += [each.signal for each in news if isinstance(each, Evidence)]
+        return [(each.time, each.detector, each.host, each.uids) for each in found if each.detector in COUNTING]
+
+    shared = [signal for worker in range(3) for signal in signals_of(worker, 3)]
+    assert shared and sorted(shared) == sorted(signals_of(0, 1))

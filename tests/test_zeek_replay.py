@@ -108,8 +108,9 @@ def test_thresholds_event_json_and_community_id(office, tmp_path):
     run = zeek(tmp_path, "-r", office, "frameworks/notice/community-id", "zeekml", *options, "-e", script)
     flagged = {row["uid"]: row for row in rows(tmp_path, "zeekml")}
     assert len(flagged) == 64 and set(run.stdout.split()) == set(flagged)
-    assert {note for note, _, _ in notes(tmp_path)} == {"Malicious_Connection"}
-    assert all(row["community_id"] == flagged[row["uid"]]["community_id"] for row in rows(tmp_path, "notice"))
+    assert rows(tmp_path, "zeekml_window") == []
+    notices = [row for row in rows(tmp_path, "notice") if row["note"] == "ZeekML::Malicious_Connection"]
+    assert notices and all(row["community_id"] == flagged[row["uid"]]["community_id"] for row in notices)
 
 
 @pytest.mark.parametrize("form", ["two vlan tags", "vxlan"])

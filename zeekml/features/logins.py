@@ -41,6 +41,9 @@ _REFUSED, _ACCEPTED = (
     re.compile(b"|".join(each.values()), re.DOTALL | re.VERBOSE) for each in (_REFUSALS, _ACCEPTANCES)
 )
 
+_NO_SUCH_ACCOUNT = re.compile(rb"\xa6\x03\x02\x01[\x06\x12]")
+_ACCOUNT = re.compile(rb"\xa0\x07\x03\x05\x00....\xa1(.)(.*)", re.DOTALL)
+"""In a Kerberos request, behind its options: the length of the client's name, and the name."""
 _SSH_NEW_KEYS = 16
 _SSH_SERVICE_REQUEST = range(36, 120)
 _SSH_LONGEST_REFUSAL = 400
@@ -67,6 +70,9 @@ def logins_of(service: str | None, messages: list[Message]) -> Logins:
     if answers[0].startswith(b"SIP/"):
         # Every first request is refused, to ask for credentials.
         refusals = min(refusals, said.count(b"uthorization:"))
+    elif service == "krb" and _NO_SUCH_ACCOUNT.search(answers[0]) and (account := _ACCOUNT.search(said)):
+        # Whatever the password, asking again for an account that is unknown or locked is no new guess.
+        said = account[2][: ord(account[1])]
     return Logins(refusals, False, zlib.crc32(said))
 
 

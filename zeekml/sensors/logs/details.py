@@ -22,7 +22,8 @@ _FORWARDED_FOR = "X-FORWARDED-FOR -> "
 _LOGIN_PAGE = re.compile(r"log[-_]?[io]n|sign[-_]?in|j_security_check", re.IGNORECASE)
 _ADDRESS = re.compile(r"[\d.]{7,15}|[\da-f]*:[\da-f:.]+")
 _ADMIN_SHARES = ("\\ADMIN$", "\\C$")
-_KERBEROS_REFUSALS = ("KDC_ERR_C_PRINCIPAL_UNKNOWN", "KDC_ERR_CLIENT_REVOKED", "KDC_ERR_PREAUTH_FAILED")
+_NO_SUCH_ACCOUNT = ("KDC_ERR_C_PRINCIPAL_UNKNOWN", "KDC_ERR_CLIENT_REVOKED")
+_WRONG_PASSWORD = "KDC_ERR_PREAUTH_FAILED"
 _ENDPOINTS = {
     "svcctl": SERVICES,
     "atsvc": TASKS,
@@ -48,6 +49,7 @@ class Detail(NamedTuple):
     refusals: int = 0
     is_accepted: bool = False
     controls: int = 0
+    credentials: int = 0
 
 
 _REFUSED, _ACCEPTED = Detail(refusals=1), Detail(is_accepted=True)
@@ -121,8 +123,11 @@ def _logins(results: list) -> Iterator[Detail | None]:
 
 
 def _kerberos(block: Block) -> Iterator[Detail | None]:
-    for success, error in zip(block.values("success"), block.values("error_msg"), strict=True):
-        yield _ACCEPTED if success in _TRUE else _REFUSED if error in _KERBEROS_REFUSALS else None
+    for success, error, account in zip(*map(block.values, ("success", "error_msg", "client")), strict=True):
+        if error in _NO_SUCH_ACCOUNT:
+            yield Detail(refusals=1, credentials=zlib.crc32(str(account or "").encode()))
+        else:
+            yield _ACCEPTED if success in _TRUE else _REFUSED if error == _WRONG_PASSWORD else None
 
 
 def _dce_rpc(block: Block) -> Iterator[Detail | None]:

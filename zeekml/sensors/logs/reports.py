@@ -50,11 +50,12 @@ class Reports:
         names = self._names(columns, details, is_late=is_first & (columns["start"] + WAIT <= self._clock))
         self._clock = stretch.clock
 
-        refusals, is_accepted, controls = np.zeros((3, size), np.int64)
+        refusals, is_accepted, credentials, controls = np.zeros((4, size), np.int64)
         for row, detail in details:
             if not detail.service.name:
                 refusals[row] += detail.refusals
                 is_accepted[row] |= detail.is_accepted
+                credentials[row] = detail.credentials
                 controls[row] |= detail.controls
         source_inside, target_inside, to_group = self._networks.places(
             columns["source"].tolist(), columns["target"].tolist()
@@ -76,7 +77,7 @@ class Reports:
             filler=unknown,
             refusals=refusals * (is_accepted == 0),
             is_accepted=is_accepted > 0,
-            credentials=nothing,
+            credentials=credentials,
             controls=controls,
             queries=[Query(row, *detail.query) for row, detail in details if detail.query],
             requests=[Request(row, *detail.request) for row, detail in details if detail.request],
