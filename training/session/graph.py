@@ -1,6 +1,7 @@
 """Puts forests into an ONNX graph, and turns their log-odds into the score that operators see."""
 
 import math
+import re
 
 import lightgbm
 import numpy as np
@@ -102,9 +103,8 @@ def to_onnx(forests: Forests, limit: float) -> onnx.ModelProto:
 
 def trees_node(booster: lightgbm.Booster, given: str, result: str) -> onnx.NodeProto:
     """The sum of a booster's trees, as a column."""
-    lines = booster.model_to_string().splitlines()
     # The converter would end a classifier with its probabilities.
-    as_sum = "\n".join("objective=regression" if line.startswith("objective=") else line for line in lines)
+    as_sum = re.sub(r"(?m)^(objective=|\[objective: )[^]\n]+", r"\1regression", booster.model_to_string())
     types = [(given, FloatTensorType([None, booster.num_feature()]))]
     converted = convert_lightgbm(lightgbm.Booster(model_str=as_sum), initial_types=types)
     (node,) = [node for node in converted.graph.node if node.op_type == "TreeEnsembleRegressor"]
