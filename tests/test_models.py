@@ -12,7 +12,7 @@ from zeekml.errors import ModelError
 from zeekml.features.images import window_images
 from zeekml.features.windows import ROW, Window, stack
 from zeekml.scoring.calibration import Calibration
-from zeekml.scoring.models import Model, Models, runtime
+from zeekml.scoring.models import Models
 
 OWN_MODEL = """
 <ir_version: 9, opset_import: ["" : 18]>
@@ -59,20 +59,6 @@ def test_a_model_of_the_other_kind_is_refused(tmp_path):
     shutil.copy(bundled.MODELS / "window.onnx", tmp_path / "session.onnx")
     with pytest.raises(ModelError, match="it is a window model"):
         Models.load(tmp_path)
-
-
-def test_cropping_blank_rows_changes_no_score():
-    rng = np.random.default_rng(0)
-    payload = rng.choice(np.frombuffer(b"GET /\r\nHost: \0\0\x01\xc0\x0c", np.uint8), (300, 784))
-    payload *= np.arange(784) < rng.choice([1, 27, 28, 29, 56, 400, 784], (300, 1))
-    inputs = {
-        "image": payload.reshape(-1, 28, 28),
-        "packets": rng.random((300, 32, 4), np.float32),
-        "flow": np.ones((300, 78), np.float32),
-    }
-    path = bundled.MODELS / "session.onnx"
-    whole = runtime(path.read_bytes()).run(["score"], inputs)[0]
-    np.testing.assert_allclose(Model(path, "session").score_sessions(inputs).score, whole, atol=1e-6)
 
 
 def test_extreme_features_reach_a_window_model_within_their_range():

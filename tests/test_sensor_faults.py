@@ -169,6 +169,14 @@ def test_ordinary_traffic_from_one_side_raises_nothing_and_is_named(engine, tmp_
     assert ["the traffic is one-sided" in warning for warning in outcome.warnings] == [True]
 
 
+@pytest.mark.parametrize(("sees_answers", "notices"), [(False, 0), (True, 1)])
+def test_a_poller_is_no_scanner_where_no_answer_of_any_kind_is_seen(sees_answers, notices, tmp_path):
+    visit = conversation(0, ("10.1.0.7", 40_000), ("10.1.0.9", 5000), [(0, b"hello"), (1, b"hello")])
+    polls = [(10 + n, udp(("10.1.0.7", 41_000 + n), (f"10.1.1.{n + 1}", 161), bytes(40))) for n in range(30)]
+    packets = (visit if sees_answers else outbound(visit, "10.1.0.7")) + polls
+    assert len(outcome_of(tmp_path, packets).notices) == notices
+
+
 @pytest.mark.parametrize(("gap", "notices"), [(0.01, 0), (0.0002, 1)])
 def test_unanswered_datagrams_are_a_flood_only_at_a_flood_s_rate(gap, notices, tmp_path):
     queries = [(gap * n, udp((f"198.19.{n % 200}.9", 1024 + n), ("10.0.0.53", 53), bytes(40))) for n in range(2000)]

@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests import tiny
 from tests.support import SHIPPED, outcome_of
 from tests.test_facts import CHROME, CLIENT, OUTSIDE, RESOLVER, lookup, request, talk
 from tests.test_models import own_model
 from training import pairs
+from training.data.corpus import extract_all
 from training.figures import swaps, web_values
 from training.figures.card import share
 from training.figures.folds import publisher_folds
 from training.figures.replays import flagged_values
-from training.session import examples, forests, graph
+from training.image_trees.data import session_set
+from training.session import examples, forests, graph, tuning
 from training.session.recipe import Recipe
 from training.session.rows import facts_of, read_corpus
 from training.traffic import messages
@@ -164,3 +167,16 @@ def test_the_recipe_learns_and_never_from_what_is_for_evaluation(captures, tmp_p
     injected[0, COLUMN["injection"]] = 0.6
     scores = model.score_sessions({"facts": injected})
     assert scores.score[0] >= graph.THRESHOLD and scores.label == ["web"]
+
+
+def test_a_model_of_the_first_release_can_be_fine_tuned_again_and_again(captures, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "ANCHOR_PAIRS", 300)
+    path, data = tiny.MODELS / "session.onnx", session_set(extract_all(captures[:2], with_facts=True))
+    wanted = ~data.attack
+    for turn in ("once", "twice"):
+        model = Model(path, "session")
+        before = model.score_sessions(data.inputs).score
+        trees = tuning.grow(data.facts, before, wanted, np.ones(len(data)), NAMES)
+        tuning.save(path, trees, NAMES, model.metadata, path := tmp_path / f"{turn}.onnx")
+        assert ((Model(path, "session").score_sessions(data.inputs).score > 0.5) == wanted).all()
+        wanted = ~wanted

@@ -33,6 +33,7 @@ from zeekml.evaluation.labels import LabelledCapture, fingerprints
 from zeekml.features.extract import extract
 from zeekml.features.windows import SOURCE, Windows
 from zeekml.scoring.metadata import Metadata
+from zeekml.scoring.models import Model
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
 
@@ -188,8 +189,14 @@ def test_the_image_trees_learn_and_folds_keep_groups_whole(tmp_path, monkeypatch
     fold = folds(data)
     assert len(set(zip(data.group, fold, strict=True))) == 8 and len(set(fold)) == 4
     held = data.take(np.flatnonzero(fold == 0))
-    scores = recipe.scores(recipe.train(data.take(np.flatnonzero(fold != 0))), held)
+    forest = recipe.train(data.take(np.flatnonzero(fold != 0)))
+    scores = recipe.scores(forest, held)
     assert scores[held.attack].mean() > 0.5 > scores[~held.attack].mean()
+
+    # The worker leaves blank rows off the images of such a model.
+    recipe.save(forest, Metadata("session", "trees", 0.5), tmp_path / "session.onnx")
+    cropped = Model(tmp_path / "session.onnx", "session").score_sessions(held.inputs).score
+    np.testing.assert_allclose(cropped, scores, atol=1e-6)
 
 
 def test_disguise_swaps_names_and_dates_and_keeps_the_request():

@@ -46,6 +46,8 @@ class Probes(NamedTuple):
     """Its weight among the ports that were tried on its host."""
     is_outward: np.ndarray
     may_be_peer: np.ndarray
+    is_one_sided: np.ndarray
+    """Its source had an answer that the sensor did not see."""
 
     @classmethod
     def of(cls, activity: Activity) -> "Probes":
@@ -78,4 +80,5 @@ class Probes(NamedTuple):
         is_passing = is_udp & ~is_known | is_tcp & (port >= _EPHEMERAL)
         is_service = (is_tcp | is_udp) & is_known
         in_port_scan = np.select([is_obsolete, is_passing, is_service], [OBSOLETE, EVERYDAY, SOUGHT], 1)
-        return cls(failed, answered, in_sweep, in_port_scan, is_outward, may_be_peer)
+        is_one_sided = is_attempt & is_tcp & (activity.outcome > RESET) & (activity.packets_received == 0)
+        return cls(failed, answered | is_one_sided, in_sweep, in_port_scan, is_outward, may_be_peer, is_one_sided)

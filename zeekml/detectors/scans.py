@@ -12,7 +12,7 @@ from zeekml.detectors.probes import Probes
 from zeekml.detectors.signals import Signal, port_name
 from zeekml.features.activity import Activity
 from zeekml.incidents.kinds import SCAN
-from zeekml.sensors.batch import DAY
+from zeekml.sensors.batch import DAY, TCP
 from zeekml.state import Table
 
 LIMIT = 15
@@ -40,6 +40,8 @@ class _Host:
     by_target: dict[str, Attempts] = field(default_factory=dict)
     peers: dict[int, str] = field(default_factory=dict)
     victims: set[str] = field(default_factory=set)
+    is_one_sided: bool = False
+    """By its latest answered TCP connection. If so, nothing tells whether its datagrams are answered."""
 
     def size(self) -> int:
         return 6 + sum(each.size() for scores in (self.by_service, self.by_target) for each in scores.values())
@@ -72,7 +74,11 @@ class ScanDetector(Behaviour):
             self._count(self._hosts.put(source, host, now), row)
 
     def _count(self, host: _Host, row: _Row) -> None:
-        now, _, _, _, target, port, protocol, _, failed, _, in_sweep, in_port_scan, is_outward, may_be_peer = row
+        now, _, _, _, target, port, protocol, _, failed, _, in_sweep, in_port_scan, is_outward, may_be_peer = row[:-1]
+        if protocol == TCP and not failed:
+            host.is_one_sided = row[-1]
+        elif protocol != TCP and host.is_one_sided:
+            return
         service = protocol << 16 | port
         if may_be_peer and len(host.peers) < PEER_PORTS and target not in host.peers.values():
             host.peers[port] = target

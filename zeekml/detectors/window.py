@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from zeekml.detectors import signals
-from zeekml.detectors.abnormal_flows import AbnormalFlows
+from zeekml.detectors.abnormal_flows import AbnormalFlows, outcomes
 from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import ENOUGH, Signal
-from zeekml.features.activity import RESET, SILENT
+from zeekml.features.activity import RESET, SERVED, SILENT
 from zeekml.features.extract import Features
 from zeekml.features.windows import FORGET, SOURCE, TARGET, Window, Windows
 from zeekml.incidents.kinds import FLOOD, SCAN
@@ -124,9 +124,10 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str) -> bool:
         return True
     if window.side == SOURCE and flows.are_calls_to_peers(window):
         return True
-    # Many ports or many targets speak against a scanner, however slow, and whether or not they answer.
+    # Many ports or many targets speak against a scanner, however slow, unless its other flows show ordinary use.
     if label != FLOOD and not (window.side == TARGET and flows.few_ports()):
-        return False
+        is_mostly_served = (outcomes(window.rows["flow"]) == SERVED).mean() > 0.5
+        return is_mostly_served and flows.may_only_lack_answers(window)
     # Password guessing does its harm at any rate.
     return (label in (FLOOD, SCAN) and flows.are_a_trickle()) or flows.may_only_lack_answers(window)
 
