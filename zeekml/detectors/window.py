@@ -11,7 +11,7 @@ from zeekml.detectors.signals import ENOUGH, Signal
 from zeekml.features.activity import RESET, SERVED, SILENT
 from zeekml.features.extract import Features
 from zeekml.features.windows import FORGET, SOURCE, TARGET, Window, Windows
-from zeekml.incidents.kinds import FLOOD, SCAN
+from zeekml.incidents.kinds import FLOOD, GUESSING, SCAN
 from zeekml.incidents.phrases import Spread
 from zeekml.output.rows import ABNORMAL_TRAFFIC, ALLOWED, Address, Signed, Time, WindowRow
 from zeekml.scoring.models import NO_SCORES
@@ -28,6 +28,7 @@ MAX_ATTACKS = 50_000
 EXAMPLES = 5
 
 ROLES = {SOURCE: signals.SOURCE, TARGET: signals.TARGET}
+_PLAIN_WEB_PORTS = {"80/tcp", "8000/tcp", "8080/tcp"}
 
 
 @dataclass(slots=True)
@@ -123,6 +124,9 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str) -> bool:
     if flows.are_chatter(window.side) or flows.are_health_checks():
         return True
     if window.side == SOURCE and flows.are_calls_to_peers(window):
+        return True
+    # A busy client of a web server has the shape of guessing. Plain HTTP shows whether logins fail, so go by that.
+    if label == GUESSING and flows.few_ports() and set(flows.few_ports()) <= _PLAIN_WEB_PORTS:
         return True
     # Many ports or many targets speak against a scanner, however slow, unless its other flows show ordinary use.
     if label != FLOOD and not (window.side == TARGET and flows.few_ports()):
