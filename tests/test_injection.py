@@ -238,6 +238,11 @@ def test_an_ordinary_request_passes(request_):
     assert not flagged(request_)
 
 
+def test_a_whole_command_is_an_attack_only_under_a_name_that_a_web_shell_would_have():
+    scores = {name: injection_in(f"GET /?{name}=ls+-la HTTP/1.1\r\n\r\n".encode()).score for name in ("c", "id", "q")}
+    assert scores["c"] >= 0.5 > max(scores["id"], scores["q"])
+
+
 def test_awkward_values_pass():
     values = web_values.awkward_values()
     assert not [value.text for value in values if value.half == web_values.STUDIED and flagged(query(value.text, "q"))]

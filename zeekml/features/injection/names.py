@@ -6,8 +6,8 @@ UNKNOWN = "value"
 """Stands for the name of a value that has none, such as a path's segment. Nothing is read into such a value."""
 
 FOR_COMMANDS = verbose(r".{0,20} (?: cmd | command | exec | execute | shell ) \d? | run")
-MEANINGLESS = verbose(r"(?! q | s | wd | kw | oq | pq ) \w{1,2}")
-"""As web shells have them."""
+MEANINGLESS = verbose(r"(?! q | s | wd | kw | oq | pq | id | no | to | by ) \w{1,2}")
+"""As web shells have them: one or two letters that are neither a word nor usual for a search."""
 FOR_QUERIES = verbose(r".{0,20} (?: sql | query | stmt | statement ) .{0,10}")
 FOR_DOCUMENTS = verbose(r".{0,30}" + any_of("content html code script body template source snippet embed") + r"s? \]?")
 FOR_WORDS = verbose(
