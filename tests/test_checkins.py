@@ -1,5 +1,6 @@
 """Check-ins: what is found, what passes, and what a rhythm needs to earn a notice."""
 
+import socket
 from itertools import pairwise
 from random import Random
 
@@ -103,3 +104,10 @@ def test_neither_batches_nor_workers_change_the_notices(tmp_path, monkeypatch):
     assert notices_with_workers(tmp_path, packets, 3) == expected
     monkeypatch.setattr(tracker, "BATCH_SIZE", 37)
     assert notices_with_workers(tmp_path, packets, 1) == expected
+
+
+@pytest.mark.parametrize(("name", "notices"), [("", 1), (None, 0)])
+def test_from_one_side_a_missing_name_is_no_sign(name, notices, tmp_path):
+    packets = checkins.over_tls(Random(0), HOST, period=96, jitter=0, name=name)
+    outbound = [(time, packet) for time, packet in packets if packet[12:16] == socket.inet_aton(HOST)]
+    assert len(outcome_of(tmp_path, outbound).notices) == notices

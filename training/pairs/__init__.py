@@ -33,6 +33,7 @@ EVERYDAY: dict[Callable[[Random], Exchange], float] = {
     web.browsing: 4,
     web.device: 4,
     web.installation: 1,
+    web.streaming: 0.7,
     web.through_proxy: 0.5,
     encrypted.everyday: 3,
     raw.everyday: 3,

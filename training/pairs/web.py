@@ -241,6 +241,16 @@ def installation(rng: Random) -> Exchange:
     return Visit(rng.random(), client, server, release + extension, answer=(content, BINARY)).exchange()
 
 
+def streaming(rng: Random) -> Exchange:
+    """Players fetch pieces of a film from a cache's bare address, with a long signed token."""
+    agent, headers = rng.choice((clients.program, clients.nameless, clients.posing))(rng)
+    client = agent, [*headers, f"Range: bytes={rng.randrange(10**6)}-" * (rng.random() < 0.7)]
+    name = f"{contents.folder(rng)}{text.token(rng, 4, 40)}.{rng.choice(('mp4', 'ts', 'm4s', 'm3u8'))}"
+    target = f"{name}?{ordinary.form(rng, text.hexadecimal(rng, 20, 300))}"
+    server, piece = servers.one_of(rng, servers.PUBLIC | {servers.bare: 10}), rng.randbytes(900)
+    return Visit(rng.random(), client, server, target, answer=(piece, "video/mp4")).exchange()
+
+
 def through_proxy(rng: Random) -> Exchange:
     server, agent = servers.one_of(rng, servers.ANY), rng.choice((messages.browser, clients.program))(rng)[0]
     authority = f"{server.name or server.address}:443"

@@ -102,6 +102,8 @@ class CheckinDetector(Behaviour):
         # Connections to the site's own names are followed, if only so that their lookups do not count.
         is_plain = are_well_known(a) | (a.target_inside & ~a.server.astype(bool) & (a.service != "ssl"))
         matters = ~is_plain | (a.margin >= DOUBTFUL)
+        # A sensor that sees no answers sees none from resolvers either, so the server may well have a name.
+        matters &= ~a.is_one_sided | a.server.astype(bool) | (a.margin >= 0)
         # Logs give each later request and query of a connection, where a sensor gives its growing totals.
         self._count_beats(a, matters & (is_opening | (is_own & a.is_named & a.from_logs)))
         if not a.from_logs:

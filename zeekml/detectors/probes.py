@@ -15,7 +15,8 @@ OBSOLETE = 7.5
 _SOUGHT_PORTS = (21, 22, 23, 25, 110, 111, 135, 139, 143, 445, 1433, 1521, 2323, 3306, 3389, 5432, 5900, 5985, 6379)
 _EVERYDAY_PORTS = (53, 80, 123, 443, 853, 3478, 5223, 5228, 19302)
 """Clients call these on many outside servers."""
-_KNOWN_HIGH_PORTS = (1080, 1434, 1900, 2049, 2375, 3128, 5060, 5353, 5555, 7547, 8000, 8080, 8443, 9200, 11211, 27017)
+_HIGH_PORTS_OF_BOTH = (1434, 1900, 2049, 5060, 5353, 11211)
+_HIGH_TCP_PORTS = (1080, 2375, 3128, 5555, 7547, 8000, 8080, 8443, 9200, 27017)
 _OBSOLETE_ICMP = (13, 15, 17)
 _TRACEROUTE = 33434, 33600
 _DELIVERY_OPTIMIZATION = 7680
@@ -32,7 +33,8 @@ def _is_one_of(*ports: int) -> np.ndarray:
 
 
 _IS_SOUGHT, _IS_EVERYDAY = _is_one_of(*_SOUGHT_PORTS), _is_one_of(*_EVERYDAY_PORTS)
-_IS_KNOWN = _is_one_of(*range(PRIVILEGED), *_SOUGHT_PORTS, *_KNOWN_HIGH_PORTS)
+_IS_KNOWN_UDP = _is_one_of(*range(PRIVILEGED), *_HIGH_PORTS_OF_BOTH)
+_IS_KNOWN_TCP = _IS_KNOWN_UDP | _is_one_of(*_SOUGHT_PORTS, *_HIGH_TCP_PORTS)
 
 
 class Probes(NamedTuple):
@@ -53,13 +55,13 @@ class Probes(NamedTuple):
     def of(cls, activity: Activity) -> "Probes":
         port, source_port, protocol = activity.port, activity.source_port, activity.protocol
         is_tcp, is_udp, is_icmp = protocol == TCP, protocol == UDP, (protocol == ICMP) | (protocol == ICMP6)
-        is_known, is_sought = _IS_KNOWN[port], _IS_SOUGHT[port] & is_tcp
+        is_known, is_sought = np.where(is_udp, _IS_KNOWN_UDP[port], _IS_KNOWN_TCP[port]), _IS_SOUGHT[port] & is_tcp
         is_obsolete = (protocol == ICMP) & np.isin(source_port, _OBSOLETE_ICMP)
         is_attempt = activity.is_attempt & (~is_icmp | activity.is_ping | is_obsolete)
         is_attempt &= ~(is_udp & (port >= _TRACEROUTE[0]) & (port < _TRACEROUTE[1]))
         # Without its start, a connection may be a server's late word to a client, or a scan with odd flags.
         is_attempt &= ~activity.is_midstream | (is_known & (activity.bytes_sent == 0))
-        is_attempt &= ~(is_udp & _IS_KNOWN[source_port] & ~is_known)
+        is_attempt &= ~(is_udp & _IS_KNOWN_UDP[source_port] & ~is_known)
 
         # A health check completes the handshake, and may then reset it.
         is_refused = (activity.outcome == RESET) & (activity.packets_sent <= activity.packets_received)
@@ -80,5 +82,5 @@ class Probes(NamedTuple):
         is_passing = is_udp & ~is_known | is_tcp & (port >= _EPHEMERAL)
         is_service = (is_tcp | is_udp) & is_known
         in_port_scan = np.select([is_obsolete, is_passing, is_service], [OBSOLETE, EVERYDAY, SOUGHT], 1)
-        is_one_sided = is_attempt & is_tcp & (activity.outcome > RESET) & (activity.packets_received == 0)
+        is_one_sided = is_attempt & activity.is_one_sided
         return cls(failed, answered | is_one_sided, in_sweep, in_port_scan, is_outward, may_be_peer, is_one_sided)

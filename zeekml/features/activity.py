@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.sensors.batch import ICMP, ICMP6
+from zeekml.sensors.batch import ICMP, ICMP6, TCP
 
 SILENT, RESET, EMPTY, SERVED = range(4)
 """What became of a connection: no packet came back; only a reset did; one side sent no payload; both sent some."""
@@ -220,6 +220,11 @@ class Activity:
     def is_attempt(self) -> np.ndarray:
         """The first report of a connection that its source began of its own accord, to one host."""
         return self.is_first & ~self.is_reaction & ~self.to_group
+
+    @cached_property
+    def is_one_sided(self) -> np.ndarray:
+        """The source had an answer that the sensor did not see."""
+        return (self.protocol == TCP) & (self.outcome > RESET) & (self.packets_received == 0)
 
     @cached_property
     def is_ping(self) -> np.ndarray:
