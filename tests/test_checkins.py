@@ -9,9 +9,10 @@ import pytest
 from tests import tiny
 from tests.scenes import HOST, notices_with_workers, only, packets_of, played, told
 from tests.support import get, outcome_of, syn_flood, visit
+from training.traffic import messages
 from training.traffic.outbound import checkins, domains, tunnels
 from training.traffic.outbound.parts import beats, neighbour
-from training.traffic.packets import tcp
+from training.traffic.packets import exchange, tcp
 from zeekml.detectors import checkins as detector
 from zeekml.detectors.rhythm import CLEARLY_RHYTHMIC, rhythm_of
 from zeekml.sensors.builtin import tracker
@@ -111,3 +112,10 @@ def test_from_one_side_a_missing_name_is_no_sign(name, notices, tmp_path):
     packets = checkins.over_tls(Random(0), HOST, period=96, jitter=0, name=name)
     outbound = [(time, packet) for time, packet in packets if packet[12:16] == socket.inet_aton(HOST)]
     assert len(outcome_of(tmp_path, outbound).notices) == notices
+
+
+@pytest.mark.parametrize(("turns", "notices"), [(2, 1), (1, 0)], ids=["lookups are answered", "they are not"])
+def test_an_address_has_no_name_only_if_lookups_are_seen_to_be_answered(turns, notices, tmp_path):
+    lookup = messages.lookup(Random(0), "www.google.com", answers=[bytes(4)])[:turns]
+    attempts = [(10 + 61 * n, tcp((HOST, 40_000 + n), ("203.0.113.5", 21116), SYN)) for n in range(70)]
+    assert len(outcome_of(tmp_path, exchange(0, (HOST, 9999), ("10.0.0.53", 53), lookup) + attempts).notices) == notices

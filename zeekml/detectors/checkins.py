@@ -87,6 +87,7 @@ class CheckinDetector(Behaviour):
         self._names = Table(str, 7 * DAY, MAX_NAMES)
         self._resolvers = Table(int, 7 * DAY, MAX_RESOLVERS)
         """Since when each has answered lookups."""
+        self._hears_resolver = Table(bool, MEMORY, MAX_NAMES)
         self._heartbeats = Heartbeats(MEMORY)
 
     def watch(self, activity: Activity) -> None:
@@ -103,7 +104,8 @@ class CheckinDetector(Behaviour):
         is_plain = are_well_known(a) | (a.target_inside & ~a.server.astype(bool) & (a.service != "ssl"))
         matters = ~is_plain | (a.margin >= DOUBTFUL)
         # A sensor that sees no answers sees none from resolvers either, so the server may well have a name.
-        matters &= ~a.is_one_sided | a.server.astype(bool) | (a.margin >= 0)
+        is_unnamed = ~a.server.astype(bool) & ~(a.margin >= 0)
+        matters &= ~(is_unnamed & (a.is_one_sided | self._lacks_answers(a, is_opening & is_unnamed)))
         # Logs give each later request and query of a connection, where a sensor gives its growing totals.
         self._count_beats(a, matters & (is_opening | (is_own & a.is_named & a.from_logs)))
         if not a.from_logs:
@@ -122,6 +124,21 @@ class CheckinDetector(Behaviour):
             if name := name or self._names.get(key, now):
                 servers[row] = self._names.put(key, name, now)
         return replace(activity, server=servers)
+
+    def _lacks_answers(self, a: Activity, wanted: np.ndarray) -> np.ndarray:
+        """For the wanted rows: whether none of the source's lookups of the last hours was seen to be answered."""
+        is_lookup, lacks = a.is_first & a.owns_source & (a.port == 53), np.zeros(len(a), bool)
+        rows = a.in_order(wanted | is_lookup)
+        columns = zip(
+            rows.tolist(), is_lookup[rows].tolist(), a.columns(rows, "time", "source", "outcome"), strict=True
+        )
+        for row, asks, (now, host, outcome) in columns:
+            was_answered = self._hears_resolver.get(host, now)
+            if not asks:
+                lacks[row] = was_answered is False
+            elif outcome == SERVED or not was_answered:
+                self._hears_resolver.put(host, outcome == SERVED, now)
+        return lacks
 
     def _note_resolvers(self, a: Activity) -> None:
         rows = a.in_order(a.is_first & a.owns_target & a.target_inside & (a.port == 53) & (a.outcome == SERVED))
