@@ -24,7 +24,9 @@ def backend_script(name):
     if "ZeroMQ" not in subprocess.run(["zeek", "-N"], capture_output=True, text=True).stdout:
         pytest.skip("needs Zeek with the ZeroMQ backend")
     ports = {"xpub": free_port(), "xsub": free_port()}
-    return "@load frameworks/cluster/backend/zeromq/connect\n" + "".join(
+    # A replay with log_all writes faster than a busy logger reads, and Zeek would drop rows.
+    start = "@load frameworks/cluster/backend/zeromq/connect\nredef Cluster::Backend::ZeroMQ::log_sndhwm = 0;\n"
+    return start + "".join(
         f'redef Cluster::Backend::ZeroMQ::{end}_{kind}_endpoint = "tcp://127.0.0.1:{ports[peer]}";\n'
         for end, kind, peer in (
             ("listen", "xpub", "xpub"),
