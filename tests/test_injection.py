@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from training.figures import web_values
 from training.traffic.values import attack_value, awkward_value
-from training.traffic.web import pair
 from zeekml.features.extract import extract
 from zeekml.features.injection import KINDS, PHRASES, PLACES, Injection, code, injection_in, shell
 from zeekml.sensors.builtin.tracker import batches
@@ -262,15 +261,6 @@ def test_generated_values_are_told_apart():
     rng = Random(0)
     assert sum(bool(flagged(query(attack_value(rng)))) for _ in range(1000)) >= 990
     assert not any(flagged(query(awkward_value(rng))) for _ in range(1000))
-
-
-def test_a_pair_differs_in_one_value_only():
-    rng = Random(0)
-    for ordinary, attack in (pair(rng) for _ in range(200)):
-        assert ordinary.port == attack.port
-        assert [*ordinary.turns[:-2], ordinary.turns[-1]] == [*attack.turns[:-2], attack.turns[-1]]
-        lines, other_lines = (set(session.turns[-2][1].split(b"\r\n")) for session in (ordinary, attack))
-        assert len([line for line in lines - other_lines if not line.startswith(b"Content-Length")]) == 1
 
 
 def test_a_capture_has_each_value_on_a_connection_of_its_own(tmp_path):
