@@ -62,6 +62,8 @@ def scan(
     local_nets: str | Iterable[str] = (),
     separate: bool = False,
     merge: bool = False,
+    session_threshold: float | None = None,
+    window_threshold: float | None = None,
 ) -> Scan:
     """The arguments are those of ``zeekml scan``. Raises ``zeekml.errors.ZeekMLError`` for what the user can mend.
 
@@ -75,6 +77,7 @@ def scan(
         raise ZeekMLError("the list of captures is empty")
     settings = Options(_path(models), _path(calibration), _path(allow_list)).load()
     settings.networks, settings.log_all = Networks(local_nets), True
+    settings.overrides = Options(session_threshold=session_threshold, window_threshold=window_threshold).overrides()
     if logs := find_zeek_logs(paths):
         outcome = replay_logs(logs, settings)
         for warning in [*settings.allowlist.problems, *outcome.warnings, WITHOUT_MODELS]:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 from functools import cache
+from numbers import Real
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
@@ -23,6 +24,15 @@ class Options:
     calibration: Path | None = None
     allowlist: Path | None = None
     local_nets: str = ""
+    session_threshold: float | None = None
+    window_threshold: float | None = None
+
+    def overrides(self) -> dict[str, float]:
+        given = {kind: value for kind in KINDS if (value := getattr(self, f"{kind}_threshold")) is not None}
+        for kind, value in given.items():
+            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+                raise ZeekMLError(f"the {kind} threshold is a score from 0 to 1, such as 0.95, and not {value!r}")
+        return {kind: float(value) for kind, value in given.items()}
 
     def load_calibration(self) -> Calibration | None:
         return Calibration.load(self.calibration) if self.calibration else None
@@ -31,8 +41,10 @@ class Options:
         return AllowList.load(self.allowlist) if self.allowlist else AllowList()
 
     def load(self) -> "Settings":
-        networks = Networks(self.local_nets)
-        return Settings(Models.load(self.models), self.load_calibration(), self.load_allowlist(), networks)
+        networks, overrides = Networks(self.local_nets), self.overrides()
+        settings = Settings(Models.load(self.models), self.load_calibration(), self.load_allowlist(), networks)
+        settings.overrides = overrides
+        return settings
 
 
 @dataclass
@@ -43,7 +55,7 @@ class Settings:
     networks: Networks = field(default_factory=Networks)
     log_all: bool = False
     overrides: dict[str, float] = field(default_factory=dict)
-    """Thresholds by kind of model, from Zeek's options."""
+    """Thresholds by kind of model, from Zeek's options or the command line."""
 
     def calibration_of(self, kind: str) -> Calibration | None:
         """A calibration holds only for the very model file that it was made with."""

@@ -45,11 +45,18 @@ def add_local_nets(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_thresholds(parser: argparse.ArgumentParser, meaning: str) -> None:
+    for kind, what in {"session": "connection", "window": "window"}.items():
+        about = f"the score from which a {what} is flagged, from 0 to 1; {meaning}"
+        parser.add_argument(f"--{kind}-threshold", type=float, metavar="SCORE", help=about)
+
+
 def given(arguments: argparse.Namespace) -> "Options":
     from zeekml.settings import Options
 
     calibration, local_nets = getattr(arguments, "calibration", None), getattr(arguments, "local_nets", [])
-    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets))
+    thresholds = {name: value for name, value in vars(arguments).items() if name.endswith("_threshold")}
+    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets), **thresholds)
 
 
 def add_joining(parser: argparse.ArgumentParser) -> None:

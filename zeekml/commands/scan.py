@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="log every connection and window, not only flagged ones")
     options.add_joining(parser)
     options.add_files(parser)
+    options.add_thresholds(parser, "it overrules the calibration and the model's own")
     options.add_local_nets(parser)
     parser.epilog = "example: zeekml scan examples/office.pcap --out out"
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from zeekml.errors import ZeekMLError
 from zeekml.output.logs import Logs
 from zeekml.output.outcome import Outcome
 from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow
@@ -24,6 +25,8 @@ def replay_logs(
     files: LogFiles, settings: Settings, logs: Logs | None = None, progress: Callable[[int], object] = lambda size: None
 ) -> Outcome:
     """All files are one timeline. ``progress`` is told the size of each that is done."""
+    if settings.overrides:
+        raise ZeekMLError("thresholds are for captures; Zeek's logs get no scores")
     incidents: list[IncidentRow] = []
     notices: list[NoticeRow] = []
     damage: list[str] = []

@@ -110,7 +110,7 @@ def _options(endpoint: Endpoint, folder: Path, settings: Settings) -> str:
         "listen_port": f"{endpoint.port}/tcp",
         "credentials": '"' + "".join(f"\\x{byte:02x}" for byte in os.fsencode(folder)) + '"',
         "log_all": "T" if settings.log_all else "F",
-        **{f"{kind}_threshold": f"{value:f}" for kind, value in settings.overrides.items()},
+        **{f"{kind}_threshold": repr(value) for kind, value in settings.overrides.items()},
     }
     nets = (f"[{net[0]}]/{net.prefixlen}" if net.version == 6 else str(net) for net in settings.networks.named)
     statements = [f"redef ZeekML::{name} = {value};" for name, value in values.items()]
