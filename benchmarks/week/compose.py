@@ -49,8 +49,12 @@ def compose(plan: Plan) -> Week:
         raise ZeekMLError(f"{plan.manifest} has no benign capture with an IPv4 connection to compose a week from")
 
     Services(timeline, pool, pace=min(plan.connections / Plan.connections, 1)).add_all()
+    # Each part draws afresh, so that a change to one leaves the draws of the others as they were.
+    rng.seed(f"{plan.seed} timers")
     programs.add_timers(timeline, pool, plan.connections, ON_TIMERS)
+    rng.seed(f"{plan.seed} uses")
     programs.add_uses(timeline, pool, plan.connections)
+    rng.seed(f"{plan.seed} attacks")
     add_attacks(timeline, [c for c in usable if c.category != BENIGN and c.publisher in left_out])
     return timeline.finish()
 

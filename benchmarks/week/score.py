@@ -62,6 +62,7 @@ def in_words(week: Week, notices: list[Raised], in_full: bool = False) -> Iterat
     for key in ("label", "severity"):
         yield f"  by {key}: {_shares(sub_keys(each.notice.sub)[key] for each in false)}"
     yield f"  by host: {_shares(week.kinds.get(each.notice.src or each.notice.dst or '', 'outside') for each in false)}"
+    yield f"  from so many programs and services: {len({each.story for each in false})}"
     yield f"  on each day of the whole week: {', '.join(str(by_day[day]) for day in range(DAYS))}"
     yield f"notices of scans from the Internet: {sum(each.story.kind == BACKGROUND for each in counted)}"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.week import clips
 from benchmarks.week.casting import CLIENT, PEER
-from benchmarks.week.clips import REPORT, Clip
+from benchmarks.week.clips import Clip
 from benchmarks.week.programs import Recorded
 from benchmarks.week.site import ALWAYS, DAYS, DEVICE, PHONE, PUBLIC, SERVER, WORKSTATION, beats, moments
 from benchmarks.week.timeline import BACKGROUND, ORDINARY, Play, Story, Timeline
@@ -22,6 +22,8 @@ SSH, SMB, RPC, RDP, WINRM, HTTP, TLS = ((TCP, port) for port in (22, 445, 135, 3
 KERBEROS, LDAP, SMTP, IMAP, MYSQL = ((TCP, port) for port in (88, 389, 25, 143, 3306))
 NTP, SNMP = (UDP, 123), (UDP, 161)
 SOUGHT_PORTS = (21, 22, 23, 25, 80, 443, 445, 1433, 2323, 3306, 3389, 5060, 5555, 5900, 6379, 8080, 8443)
+VARIETY = 8
+"""How many different sessions a service has."""
 
 Service = tuple[int, int]
 Call = tuple[int, int, int]
@@ -40,7 +42,7 @@ class Services:
             pace,
         )
         self._servers = [host for host in self._site.hosts if host.kind not in (WORKSTATION, PHONE, DEVICE)]
-        self._sessions: dict[Service, list[Clip]] = {}
+        self._found: dict[tuple[Service, bool], list[Clip]] = {}
 
     def add_all(self) -> None:
         self._office()
@@ -125,12 +127,12 @@ class Services:
         """Each night the backup server fetches from every server, and then sends to a real outside one."""
         rng, backup = self._rng, self._site.the("backup").address
         servers = [host.address for host in self._servers if host.address != backup]
-        fetch, send = self._session(SSH), self._session(TLS, outside=True)
+        fetches, sends = self._sessions(SSH)[:1], self._sessions(TLS, outside=True)[:1]
         for night in range(HOUR, DAYS * DAY, DAY):
-            if len(fetch):
+            for fetch in fetches:
                 calls = [(night + turn * 2 * MINUTE, backup, server) for turn, server in enumerate(servers)]
                 self._play("backups", _grown(fetch, 1, rng.randint(10**8, 10**9), 2 * MINUTE), calls)
-            if len(send):
+            for send in sends:
                 grown, storage = _grown(send, 0, rng.randint(2 * 10**9, 3 * 10**9), HOUR), int(send["hosts"][0, 1])
                 self._play("off-site backups", grown, [(night + 3 * HOUR, backup, storage)])
 
@@ -164,7 +166,11 @@ class Services:
             self._play("scans from the Internet", probe, calls, BACKGROUND)
 
     def _call(self, name: str, service: Service, calls: Sequence[Call]) -> None:
-        self._play(f"{name}, port {service[1]}", self._session(service), calls)
+        """Each client keeps to one of a few sessions."""
+        sessions = self._sessions(service)
+        for turn, session in enumerate(sessions):
+            own = [call for call in calls if call[1] % len(sessions) == turn]
+            self._play(f"{name}, port {service[1]}", session, own)
 
     def _play(self, name: str, clip: Clip, calls: Sequence[Call], kind: str = ORDINARY) -> None:
         clip = clip.copy()
@@ -172,16 +178,25 @@ class Services:
         plays = [Play(time, {CLIENT: client, PEER: server}) for time, client, server in calls]
         self._timeline.play(Story(kind, name), clip, plays)
 
-    def _session(self, service: Service, outside: bool = False) -> Clip:
-        """The first minutes of a real one, or nothing if the captures have none.
+    def _sessions(self, service: Service, outside: bool = False) -> list[Clip]:
+        """The first minutes of a few real ones, at random; none if the captures have none.
 
-        Many samples of a protocol show a login that fails, so it is drawn from the half that carried more.
+        Many samples of a protocol show a login that fails, so they are drawn from the quarter that carried most.
         """
-        if service not in self._sessions:
-            found = filter(len, (_largest(recorded.clip, service) for recorded in self._pool))
-            self._sessions[service] = sorted(found, key=lambda session: -session["totals"][-1, 2:].sum())
-        sessions = [s for s in self._sessions[service] if not (outside and clips.is_private(int(s["hosts"][0, 1])))]
-        return self._rng.choice(sessions[: (len(sessions) + 1) // 2]) if sessions else np.zeros(0, REPORT)
+        if (service, outside) not in self._found:
+            found = [_largest(recorded.clip, service) for recorded in self._pool]
+            fitting = [session for session in found if len(session) and self._fits(session, service, outside)]
+            fitting.sort(key=lambda session: -session["totals"][-1, 2:].sum())
+            self._found[service, outside] = fitting[: (len(fitting) + 3) // 4]
+        sessions = self._found[service, outside]
+        return self._rng.sample(sessions, min(len(sessions), VARIETY))
+
+    def _fits(self, session: Clip, service: Service, outside: bool) -> bool:
+        """A web session names its server, so the site's own servers get those of inside ones. They serve pages."""
+        if service in (HTTP, TLS) and clips.is_private(int(session["hosts"][0, 1])) == outside:
+            return False
+        frames = self._timeline.library.samples[session["sample"][0]].frames
+        return service != HTTP or all(part in frames for part in (b"GET /", b" 200 OK", b"text/html"))
 
 
 def _largest(clip: Clip, service: Service) -> Clip:
