@@ -81,6 +81,8 @@ class Report(NamedTuple):
     """The target is a resolver or a proxy, and not the server."""
     client: str | None
     """Whom the source claims to act for."""
+    fingerprint: str | None
+    """Of the source's program, as in ``zeekml.features.fingerprints``. Zeek's logs give one for HTTP only."""
     never_looked_up: bool
     """The source's lookups are seen, and none gave it the target's address."""
     margin: float
@@ -171,6 +173,7 @@ class Activity:
     is_named: np.ndarray
     indirect: np.ndarray
     client: np.ndarray
+    fingerprint: np.ndarray
     never_looked_up: np.ndarray
     margin: np.ndarray
     filler: np.ndarray

@@ -8,6 +8,7 @@ from zeekml.detectors.abnormal_flows import outcomes
 from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, Echo, are_pings, texts
 from zeekml.features.extract import Features
 from zeekml.features.facts.raw import ping_facts
+from zeekml.features.fingerprints import fingerprint_of
 from zeekml.features.logins import Message, logins_of
 from zeekml.features.protocols.service import DNS_PORTS
 from zeekml.features.questions import queries_of, requests_of
@@ -89,13 +90,14 @@ def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray
 def _names(features: Features, given: dict[int, Given]) -> dict[str, np.ndarray]:
     """A report with several sessions goes by its first."""
     size = len(features.batch)
-    service, server, client, looked_up_as = np.full((4, size), None)
+    service, server, client, fingerprint, looked_up_as = np.full((5, size), None)
     indirect, sees_lookups = np.zeros((2, size), bool)
     reports, firsts = np.unique(features.sessions.report, return_index=True)
     services = [features.services[first] for first in firsts.tolist()]
     service[reports] = texts([each.name for each in services])
     server[reports] = texts([each.server_name() for each in services])
     client[reports] = texts([each.client for each in services])
+    fingerprint[reports] = texts([fingerprint_of(features.talks[first]) for first in firsts.tolist()])
     indirect[reports] = [each.indirect for each in services]
     looked_up_as[list(given)] = texts([each.name for each in given.values()])
     sees_lookups[list(given)] = [each.sees_lookups for each in given.values()]
@@ -106,6 +108,7 @@ def _names(features: Features, given: dict[int, Given]) -> dict[str, np.ndarray]
         "is_named": is_named,
         "indirect": indirect,
         "client": client,
+        "fingerprint": fingerprint,
         "never_looked_up": sees_lookups & ~looked_up_as.astype(bool),
     }
 

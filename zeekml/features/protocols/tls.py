@@ -48,9 +48,21 @@ def hello_of(stream: bytes) -> Hello:
     extensions = dict(_extensions(hello))
     return Hello(
         whole=len(hello) >= _MESSAGE_HEADER + _number(hello, 1, 3),
-        greases=_number(hello, ciphers_at + 2, 2) & 0x0F0F == 0x0A0A,
+        greases=_is_grease(hello[ciphers_at + 2 : ciphers_at + 4]),
         protocols=extensions.get(_PROTOCOLS, b""),
     )
+
+
+def ciphers_of(stream: bytes) -> bytes:
+    """The suites that a client offers in its first record, without the random one that some put first (RFC 8701)."""
+    at = _RECORD_HEADER + _SESSION_ID
+    at += 1 + _number(stream, at, 1)
+    ciphers = stream[at + 2 : at + 2 + _number(stream, at, 2)]
+    return ciphers[2:] if _is_grease(ciphers) else ciphers
+
+
+def _is_grease(ciphers: bytes) -> bool:
+    return _number(ciphers, 0, 2) & 0x0F0F == 0x0A0A
 
 
 def certificates(stream: bytes) -> Chain | None:

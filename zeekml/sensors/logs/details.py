@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zeekml.features.activity import NO_ANSWER, texts
+from zeekml.features.fingerprints import of_agent
 from zeekml.features.protocols import http
 from zeekml.features.protocols.service import DNS_PORTS, Service, clean_name
 from zeekml.features.questions import MAX_PATH, credentials_in
@@ -50,6 +51,7 @@ class Detail(NamedTuple):
     is_accepted: bool = False
     controls: int = 0
     credentials: int = 0
+    fingerprint: str | None = None
 
 
 _REFUSED, _ACCEPTED = Detail(refusals=1), Detail(is_accepted=True)
@@ -82,11 +84,11 @@ def _dns(block: Block) -> Iterator[Detail | None]:
 
 
 def _http(block: Block) -> Iterator[Detail | None]:
-    texts = map(block.values, ("uid", "method", "host", "uri", "username"))
+    texts = map(block.values, ("uid", "method", "host", "uri", "username", "user_agent"))
     numbers = (block.numbers(field).tolist() for field in ("status_code", "request_body_len"))
     forms: dict[str, tuple[int, int]] = {}
     columns = *texts, *numbers, block.lists("proxied"), block.required("id.orig_h")
-    for uid, method, host, uri, user, status, size, proxied, source in zip(*columns, strict=True):
+    for uid, method, host, uri, user, agent, status, size, proxied, source in zip(*columns, strict=True):
         if not method or not uri:
             yield None
             continue
@@ -103,7 +105,8 @@ def _http(block: Block) -> Iterator[Detail | None]:
                 forms[source] = size, zlib.crc32(f"{uid} {size}".encode())
             credentials, is_form = forms[source][1], True
         request = str(method), path, status or NO_ANSWER, credentials, is_form
-        yield Detail(_web_service(proxy_line, host, forwarded), None, request)
+        fingerprint = of_agent(str(agent or "").encode())
+        yield Detail(_web_service(proxy_line, host, forwarded), None, request, fingerprint=fingerprint)
 
 
 @lru_cache(1 << 15)

@@ -51,8 +51,11 @@ class Reports:
         self._clock = stretch.clock
 
         refusals, is_accepted, credentials, controls = np.zeros((4, size), np.int64)
+        fingerprint = np.full(size, None)
         for row, detail in details:
-            if not detail.service.name:
+            if detail.fingerprint:
+                fingerprint[row] = detail.fingerprint
+            elif not detail.service.name:
                 refusals[row] += detail.refusals
                 is_accepted[row] |= detail.is_accepted
                 credentials[row] = detail.credentials
@@ -73,6 +76,7 @@ class Reports:
             packets_before=nothing,
             bytes_sent_before=nothing,
             bytes_received_before=nothing,
+            fingerprint=fingerprint,
             margin=unknown,
             filler=unknown,
             refusals=refusals * (is_accepted == 0),
