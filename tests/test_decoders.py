@@ -106,6 +106,8 @@ HEADER = {
     "session_threshold": 0.0,
     "window_threshold": -1.0,
     "packet_budget": 32,
+    "is_live": False,
+    "budget": 10,
     "worker": "w",
     "leads": True,
     "spooled": "",

@@ -98,6 +98,8 @@ export {
 		inner_vlan: int &log &optional;
 		## The lines of an allow-list that would silence it.
 		rules: vector of string &log;
+		## How many of its notices the budget has not let pass. Unset if none.
+		held_back: count &log &optional;
 	};
 
 	## Raised for each row of zeekml.log.

@@ -7,6 +7,16 @@
 
 module ZeekML;
 
+# ``reading_traces`` is not yet known while constants are set.
+function is_given_a_file(): bool
+	{
+	for ( _, argument in zeek_args() )
+		if ( argument == /-[bdCDFPQSW]*r.*|--read.*/ )
+			return T;
+
+	return F;
+	}
+
 export {
 	redef enum Notice::Type += {
 		## The payload of a host's connections looks malicious.
@@ -53,6 +63,14 @@ export {
 
 	## For workers that Zeek starts: an allow-list file.
 	const allow_list = "" &redef;
+
+	## For workers that Zeek starts: the file with the site's memory, or "none". By default,
+	## a live sensor has ~/.local/state/zeekml/site.sqlite, and a replay has none.
+	const site = "" &redef;
+
+	## The most notices of medium severity in any 24 hours. From 10000 there is no limit,
+	## which is the default for a replay.
+	const budget = is_given_a_file() ? 10000 : 10 &redef;
 
 	## Where workers attach.
 	const listen_addr = 127.0.0.1 &redef;

@@ -43,6 +43,8 @@ type Header: record {
 	session_threshold: double;
 	window_threshold: double;
 	packet_budget: count;
+	is_live: bool;
+	budget: count;
 
 	## The rest is set when the batch is sent.
 	worker: string &default="";
@@ -108,6 +110,8 @@ type Status: record {
 	serial: count;
 	sees_spool: bool;
 	drift: double &optional;
+	## From the lead: the incidents of the last day whose notice the budget holds back.
+	held_back: count &optional;
 	## By the rule's line. They are those since the last status, as are the messages.
 	allowed: vector of vector of count;
 	messages: vector of string;

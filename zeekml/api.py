@@ -62,6 +62,7 @@ def scan(
     local_nets: str | Iterable[str] = (),
     separate: bool = False,
     merge: bool = False,
+    site: AnyPath | None = None,
 ) -> Scan:
     """The arguments are those of ``zeekml scan``. Raises ``zeekml.errors.ZeekMLError`` for what the user can mend.
 
@@ -73,7 +74,7 @@ def scan(
     paths = [Path(capture)] if isinstance(capture, str | PathLike) else [Path(path) for path in capture]
     if not paths:
         raise ZeekMLError("the list of captures is empty")
-    settings = Options(_path(models), _path(calibration), _path(allow_list)).load()
+    settings = Options(_path(models), _path(calibration), _path(allow_list), site=_path(site)).load()
     settings.networks, settings.log_all = Networks(local_nets), True
     if logs := find_zeek_logs(paths):
         outcome = replay_logs(logs, settings)

@@ -12,7 +12,7 @@ from zeekml import __version__
 from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import log_to_standard_error
 
-COMMANDS = ("scan", "worker", "scripts-path", "report", "allow", "evaluate", "calibrate", "train", "doctor")
+COMMANDS = ("scan", "worker", "scripts-path", "report", "allow", "site", "evaluate", "calibrate", "train", "doctor")
 _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
     ("lightgbm", "onnx", "torch"), "train"
 )

@@ -15,6 +15,15 @@ class ModelError(ZeekMLError):
     """A model or calibration cannot be used."""
 
 
+class SiteError(ZeekMLError):
+    """The site's memory cannot be read or written."""
+
+    def __init__(self, message: str, is_mended: bool = False) -> None:
+        super().__init__(message)
+        self.is_mended = is_mended
+        """A damaged file has been set aside, so the next try has a fresh one."""
+
+
 class MessageError(ZeekMLError):
     """A message from Zeek is malformed."""
 

@@ -37,12 +37,13 @@ def each(
     items: Sequence[Item],
     what: str,
     if_killed: Callable[[Item, str], Result] = _give_up,
+    one_by_one: bool = False,
 ) -> Generator[Result, None, None]:
     """``function`` of each item, in order. Both must be picklable.
 
     If an item's process dies, ``if_killed`` gets the item and the cause, and gives the result in its place.
     """
-    cores = min(_cores(), len(items))
+    cores = 1 if one_by_one else min(_cores(), len(items))
     with tqdm(total=len(items), desc=what, unit="", disable=None if len(items) > 1 else True, leave=False) as bar:
         if cores < 2:
             for item in items:

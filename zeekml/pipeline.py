@@ -24,6 +24,7 @@ from zeekml.output.rows import Verdicts
 from zeekml.sensors.batch import CARRIER, END, FIRST, OWN_ORIGINATOR, SESSION, SESSION_BYTES, Batch
 from zeekml.sensors.capture.times import NEW_TIMELINE_STEP
 from zeekml.settings import Settings
+from zeekml.site.weighing import weigh
 
 AnyDetector = TypeVar("AnyDetector", bound=Detector)
 
@@ -53,7 +54,7 @@ class Pipeline:
         """The last batch has come."""
         self._observe = observe
         self._context = Context(settings, self.tally, self._take, Verdicts())
-        self._evidence: list[Evidence] = []
+        self._signals: list[Signal] = []
         self.kinds = all_detectors()
         self.incidents = Incidents(self.kinds)
         self._begin_timeline()
@@ -80,8 +81,8 @@ class Pipeline:
             self._begin_timeline()
         self._has_ended = batch.clock == END or (self._has_ended and not len(batch))
         self._latest = int(batch.reported.max(initial=self._latest))
-        features = extract(batch)
-        self._context.verdicts, self._evidence = Verdicts(), []
+        features, self._signals = extract(batch), []
+        self._context.verdicts = Verdicts()
         self._context.surroundings = self._lookups.surroundings(features, self.settings.networks)
         for detector in self.detectors.values():
             detector.observe(features)
@@ -92,7 +93,7 @@ class Pipeline:
 
     def process_activity(self, activity: Activity) -> Verdicts:
         """For a sensor without packets. Only the detectors of behaviour run."""
-        verdicts, self._evidence = Verdicts(), []
+        verdicts = Verdicts()
         self.incidents.add(self._watch(activity))
         self.incidents.advance(activity.clock, verdicts)
         self.tally.seen += int(np.count_nonzero(activity.is_first))
@@ -103,7 +104,12 @@ class Pipeline:
         for detector in self.detectors.values():
             if isinstance(detector, Behaviour):
                 detector.watch(activity)
-        return [*self._evidence, *self._ledger.count(activity, self._evidence)]
+        signals, self._signals = self._signals, []
+        if memory := self.settings.site:
+            memory.learn(activity)
+            signals = weigh(signals, activity, memory)
+        evidence = [Evidence.of(signal, self.settings.networks) for signal in signals]
+        return [*evidence, *self._ledger.count(activity, evidence)]
 
     def conclude(self, step: Step, news: list[News], clock: int) -> None:
         """The half that one worker does for all. ``news`` is complete up to ``clock``."""
@@ -115,7 +121,7 @@ class Pipeline:
     def _take(self, signal: Signal) -> bool:
         if self.settings.allowlist.overrules(signal):
             return False
-        self._evidence.append(Evidence.of(signal, self.settings.networks))
+        self._signals.append(signal)
         return True
 
     def _count(self, features: Features) -> None:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zeekml.errors import ZeekMLError
 from zeekml.incidents.allowlist import AllowList
@@ -11,6 +12,9 @@ from zeekml.scoring.calibration import Calibration
 from zeekml.scoring.metadata import KINDS
 from zeekml.scoring.models import Models
 from zeekml.site.networks import Networks
+
+if TYPE_CHECKING:
+    from zeekml.site.memory import Memory
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +27,7 @@ class Options:
     calibration: Path | None = None
     allowlist: Path | None = None
     local_nets: str = ""
+    site: Path | None = None
 
     def load_calibration(self) -> Calibration | None:
         return Calibration.load(self.calibration) if self.calibration else None
@@ -32,7 +37,12 @@ class Options:
 
     def load(self) -> "Settings":
         networks = Networks(self.local_nets)
-        return Settings(Models.load(self.models), self.load_calibration(), self.load_allowlist(), networks)
+        settings = Settings(Models.load(self.models), self.load_calibration(), self.load_allowlist(), networks)
+        if self.site:
+            from zeekml.site.memory import Memory
+
+            settings.site = Memory(self.site)
+        return settings
 
 
 @dataclass
@@ -44,6 +54,7 @@ class Settings:
     log_all: bool = False
     overrides: dict[str, float] = field(default_factory=dict)
     """Thresholds by kind of model, from Zeek's options."""
+    site: "Memory | None" = None
 
     def calibration_of(self, kind: str) -> Calibration | None:
         """A calibration holds only for the very model file that it was made with."""

@@ -118,9 +118,18 @@ event launch()
 	local p = listening_on != 0/tcp ? listening_on : listen_port;
 	local line = worker_command(fmt("--name %s --port %d", name, p));
 
-	for ( flag, value in table(["credentials"] = listening_on != 0/tcp ?
-	    credentials_in_use : credentials, ["models"] = models, [
-	    "calibration"] = calibration, ["allow-list"] = allow_list) )
+	local paths: table[string] of string;
+
+	paths["credentials"] = listening_on != 0/tcp ? credentials_in_use :
+	    credentials;
+	paths["models"] = models;
+	paths["calibration"] = calibration;
+	paths["allow-list"] = allow_list;
+	paths["site"] = site;
+	# zeekctl empties a node's working folder, but not this one.
+	paths["spare-folder"] = Cluster::default_store_dir;
+
+	for ( flag, value in paths )
 		if ( value != "" )
 			line += fmt(" --%s=%s", flag, safe_shell_quote(value));
 

@@ -12,6 +12,10 @@ global worker_gauges = Telemetry::register_gauge_family(Telemetry::MetricOpts(
 global drift_gauges = Telemetry::register_gauge_family(Telemetry::MetricOpts(
     $prefix="zeekml", $name="score_drift", $unit="", $help_text="Distance of recent scores from those at calibration, from 0 to 1"));
 
+global held_back_gauges = Telemetry::register_gauge_family(
+    Telemetry::MetricOpts($prefix="zeekml", $name="held_back", $unit="",
+    $help_text="Incidents of the last day whose notice the budget holds back"));
+
 global allow_counters = Telemetry::register_counter_family(
     Telemetry::MetricOpts($prefix="zeekml", $name="allow_list_hits", $unit="",
     $help_text="Verdicts that an allow-list rule overruled",
@@ -28,6 +32,9 @@ function record_metrics(s: Status)
 	for ( _, line_and_hits in s$allowed )
 		Telemetry::counter_family_inc(allow_counters, vector(fmt("line %d",
 		    line_and_hits[0])), line_and_hits[1]);
+
+	if ( s?$held_back )
+		Telemetry::gauge_family_set(held_back_gauges, vector(), s$held_back);
 
 	if ( s?$drift )
 		Telemetry::gauge_family_set(drift_gauges, vector(), s$drift);

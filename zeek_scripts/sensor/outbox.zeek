@@ -136,7 +136,8 @@ function seal(lane: Lane)
 	    $clock=clock, $sensors=sensor_count, $workers=worker_names,
 	    $local_nets=named_nets, $log_all=log_all,
 	    $session_threshold=session_threshold,
-	    $window_threshold=window_threshold, $packet_budget=packet_budget);
+	    $window_threshold=window_threshold, $packet_budget=packet_budget,
+	    $is_live=! reading_traces(), $budget=budget);
 
 	if ( bus_is_open && ! is_hub )
 		{

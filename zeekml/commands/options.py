@@ -49,7 +49,8 @@ def given(arguments: argparse.Namespace) -> "Options":
     from zeekml.settings import Options
 
     calibration, local_nets = getattr(arguments, "calibration", None), getattr(arguments, "local_nets", [])
-    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets))
+    site = getattr(arguments, "site", None)
+    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets), site=site)
 
 
 def add_joining(parser: argparse.ArgumentParser) -> None:

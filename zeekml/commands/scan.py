@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_joining(parser)
     options.add_files(parser)
     options.add_local_nets(parser)
+    parser.add_argument("--site", type=Path, metavar="FILE", help="judge by this memory of the site, and add to it")
     parser.epilog = "example: zeekml scan examples/office.pcap --out out"
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from zeekml import __version__
 from zeekml.commands import options
 from zeekml.errors import ZeekMLError, version_mismatch
+from zeekml.folders import SitePlace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +21,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, required=True, help="Zeek's ZeekML::listen_port")
     parser.add_argument("--credentials", type=Path, metavar="DIR", help="Zeek's ZeekML::credentials folder, or a copy")
     options.add_files(parser)
+    parser.add_argument(
+        "--site",
+        type=Path,
+        metavar="FILE",
+        help="the site's memory, or 'none' (default, for live traffic: ~/.local/state/zeekml/site.sqlite)",
+    )
     # How zeek_scripts/hub/launch.zeek starts a worker.
     parser.add_argument("--for-zeek", metavar="VERSION", help=argparse.SUPPRESS)
     parser.add_argument("--name", help=argparse.SUPPRESS)
     parser.add_argument("--zeek-pid", type=int, default=0, help=argparse.SUPPRESS)
+    parser.add_argument("--spare-folder", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--capture", type=Path, help=argparse.SUPPRESS)
     for flag in ("credentials-only", "listening", "clear-port", "let-end", "keep", "temporary"):
         parser.add_argument(f"--{flag}", action="store_true", help=argparse.SUPPRESS)
@@ -39,7 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         from zeekml.sensors.zeek.link import Endpoint
         from zeekml.worker.lives import run_as_service
 
-        run_as_service(Endpoint(arguments.host, arguments.port), arguments.credentials, options.given(arguments))
+        endpoint, site = Endpoint(arguments.host, arguments.port), SitePlace(arguments.site)
+        run_as_service(endpoint, arguments.credentials, options.given(arguments), site)
     else:
         raise ZeekMLError("give --credentials, the folder that ZeekML::credentials names")
     return 0
@@ -75,4 +84,7 @@ def _run_for_zeek(arguments: argparse.Namespace) -> None:
     if arguments.capture:
         tell_if_cut(arguments.capture, still_alive)
     name, given = None if arguments.credentials_only else arguments.name, options.given(arguments)
-    run_for_zeek(arguments.zeek_pid, endpoint, arguments.credentials, given, name, arguments.listening, still_alive)
+    site = SitePlace(arguments.site, arguments.spare_folder)
+    run_for_zeek(
+        arguments.zeek_pid, endpoint, arguments.credentials, given, site, name, arguments.listening, still_alive
+    )

@@ -61,6 +61,8 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For ``Detector.describe``."""
     crowds: tuple[Crowd, ...] = ()
     """If one of them is too large, the signal counts as ``FAINT``."""
+    site: dict[str, str | int | float] = {}
+    """What the site's memory knows of it, for ``zeekml.site.words``."""
     next_within: int = 0
     """The attack is slow, and its next sign may take this long. Its incident waits for that."""
 

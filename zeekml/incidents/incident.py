@@ -74,6 +74,8 @@ class Incident(msgspec.Struct, kw_only=True):
     severity: str | None = None
     """As last logged."""
     notices: int = 0
+    held_back: int = 0
+    """Of those notices, by the budget."""
     told_kinds: set[str] = set()
     quiet_until: int = 0
     due: int | None = None

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET
 from zeekml.features.activity import SILENT
+from zeekml.incidents.budget import UNLIMITED, Budget, Claim
 from zeekml.incidents.crowds import Crowds
 from zeekml.incidents.incident import Finding, Incident
 from zeekml.incidents.kinds import FLOOD, SCAN
 from zeekml.incidents.news import Evidence, Growth, News, Origin, whole_second
-from zeekml.incidents.severity import LOW, severity_of
-from zeekml.incidents.wording import Detectors, incident_row, notice_row
+from zeekml.incidents.severity import HIGH, LOW, severity_of, urgency
+from zeekml.incidents.wording import Detectors, incident_row, notice_row, with_budget
 from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, Verdicts
 from zeekml.sensors.batch import DAY, END, HOUR, MINUTE, WAIT
 from zeekml.site.networks import INBOUND
@@ -58,12 +59,13 @@ class Incidents:
         self._first_flooder = Table(str, QUIET, MAX_INCIDENTS)
         self._clients_apart = Table(set[str], QUIET, MAX_INCIDENTS)
         self._crowds = Crowds()
+        self.budget = Budget()
         self._agenda: list[tuple[int, int, int, News | str]] = []
         self._numbers = itertools.count()
         self._changed: set[str] = set()
         self._told: set[str] = set()
         self._out = Verdicts()
-        self._clock = self._resume = 0
+        self._clock = self._resume = self._present = 0
 
     def add(self, news: Iterable[News]) -> None:
         for each in news:
@@ -77,11 +79,14 @@ class Incidents:
         elif clock < self._clock:
             self._resume = 0
         self._clock = clock
+        if clock != END:
+            self._present = clock
         if clock < self._resume and clock != END:
             return
         while self._agenda and self._agenda[0][0] <= clock:
             now, step, _, what = heapq.heappop(self._agenda)
             if isinstance(what, Evidence):
+                self._present = max(self._present, now)
                 self._take_evidence(self._crowds.weigh(what), now)
             elif isinstance(what, Growth):
                 self._take_growth(what, now)
@@ -90,6 +95,7 @@ class Incidents:
                     self._close_if_over(incident, now)
                 elif incident.due == now:
                     self._review(incident, now)
+        self._spend(self._present, is_last_chance=clock == END)
 
     def checkpoints(self, all_changes: bool) -> tuple[list[Checkpoint], list[str]]:
         """Of the incidents that have had a row since the last call, or any change; and the keys of those closed."""
@@ -176,6 +182,8 @@ class Incidents:
         new_subjects = [finding for finding in untold if finding.subject not in told_subjects]
 
         incident.severity = severity
+        if incident.held_back:
+            self.budget.strengthen(incident.id, urgency(incident))
         is_higher = severity != (before or LOW)
         if is_higher or new_kinds or (new_subjects and now >= incident.quiet_until):
             self._notify(incident, (new_kinds or new_subjects or ranked)[0], now)
@@ -186,13 +194,30 @@ class Incidents:
         self._log(incident, ESCALATED if before else OPENED)
 
     def _notify(self, incident: Incident, lead: Finding, now: int) -> None:
-        self._out.notices.append(notice_row(incident, lead, self._detectors))
+        notice = notice_row(incident, lead, self._detectors)
+        # At the end of the traffic, what is still due is worked through as if time went on.
+        present = min(now, self._present)
+        if incident.severity == HIGH or self.budget.limit >= UNLIMITED:
+            self.budget.withdraw(incident.id)
+            self._out.notices.append(with_budget(notice, 0, present, self.budget.held_back()))
+        else:
+            self.budget.claim(Claim(incident.key, incident.id, notice, urgency(incident), present))
+            incident.held_back += 1
+            self._spend(present)
         for finding in incident.findings.values():
             if finding.weight >= ENOUGH or finding is lead:
                 finding.is_told = True
                 incident.told_kinds.add(finding.signal.kind)
         incident.quiet_until = now + min(FIRST_BACK_OFF * BACK_OFF_FACTOR**incident.notices, LONGEST_BACK_OFF)
         incident.notices += 1
+
+    def _spend(self, now: int, is_last_chance: bool = False) -> None:
+        for claim in self.budget.grant(now, is_last_chance):
+            self._out.notices.append(with_budget(claim.notice, now - claim.time, now, self.budget.held_back()))
+            incident = self._open.get(claim.key, now)
+            if incident and incident.id == claim.incident:
+                incident.held_back -= 1
+                self._changed.add(claim.key)
 
     def _close_if_over(self, incident: Incident, now: int) -> None:
         if now >= _closing_time(incident):

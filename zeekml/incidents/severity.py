@@ -5,6 +5,7 @@ from itertools import combinations
 
 from zeekml.detectors.signals import ENOUGH
 from zeekml.incidents.incident import Finding, Incident
+from zeekml.site.networks import INBOUND
 
 LOW, MEDIUM, HIGH = SEVERITIES = "low", "medium", "high"
 
@@ -25,6 +26,13 @@ def evidence_by_detector(incident: Incident) -> dict[str, float]:
     for (detector, _), weight in strongest.items():
         sums[detector] += weight
     return sums
+
+
+def urgency(incident: Incident) -> float:
+    """For the budget. An outsider's attempts, and more news of what has been told, matter less than a fresh find."""
+    is_inbound = all(finding.strongest.origin.direction == INBOUND for finding in incident.findings.values())
+    is_told = incident.notices > incident.held_back
+    return sum(evidence_by_detector(incident).values()) / (1 + is_inbound + is_told)
 
 
 def _weight(finding: Finding) -> float:

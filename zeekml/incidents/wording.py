@@ -6,11 +6,13 @@ from zeekml.detectors.base import Detector
 from zeekml.detectors.signals import FAINT, SOURCE, Signal
 from zeekml.incidents.incident import ALL, MAX_NAMES, Finding, Incident
 from zeekml.incidents.kinds import note_of, technique
-from zeekml.incidents.phrases import counted, listed
+from zeekml.incidents.phrases import counted, how_long, listed
 from zeekml.incidents.severity import LOW
 from zeekml.incidents.totals import Distinct
 from zeekml.output.rows import CLOSED, Address, Enum, IncidentRow, NoticeRow, Signed, Time
+from zeekml.sensors.batch import MINUTE
 from zeekml.site.hosts import address_of, vlan_of, vlan_tags
+from zeekml.site.words import site_in_words
 
 MAIN = 10
 """Peers and ports in a row."""
@@ -52,6 +54,7 @@ def incident_row(incident: Incident, state: str, detectors: Detectors) -> Incide
         vlan=vlan,
         inner_vlan=inner_vlan,
         rules=_unique(cover.text() for cover in incident.covers.values()),
+        held_back=incident.held_back or None,
     )
 
 
@@ -85,6 +88,16 @@ def notice_row(incident: Incident, lead: Finding, detectors: Detectors) -> Notic
         dst=_address(_far_end(incident, signal)),
         n=_connections(incident),
     )
+
+
+def with_budget(notice: NoticeRow, waited: int, now: int, held_back: int) -> NoticeRow:
+    """Says how long the notice waited for its turn, and how many others have not had theirs."""
+    if waited >= MINUTE:
+        notice = notice._replace(ts=Time(now), msg=f"{notice.msg}; the budget held this back for {how_long(waited)}")
+    if not held_back:
+        return notice
+    others = f"{counted(held_back, 'weaker incident')} held back in the last day: see zeekml_incident.log"
+    return notice._replace(msg=f"{notice.msg} [{others}]", sub=f"{notice.sub} held_back={held_back}")
 
 
 def _culprit(incident: Incident) -> str | None:
@@ -126,6 +139,7 @@ def _reason(incident: Incident, lead: Finding, detectors: Detectors) -> str:
     """The lead in full, and then each other kind of attack in brief."""
     signal = lead.signal
     parts = [_contact(signal), detectors[signal.detector].describe(signal), *_extent(incident, lead)]
+    parts += site_in_words(signal)
     told = {signal.kind}
     for other in _worth_telling(incident, lead):
         if other.signal.kind not in told:

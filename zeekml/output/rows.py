@@ -108,6 +108,7 @@ class IncidentRow(NamedTuple):
     vlan: Signed | None
     inner_vlan: Signed | None
     rules: list[str]
+    held_back: int | None = None
 
 
 class StatsRow(NamedTuple):

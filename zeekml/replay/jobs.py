@@ -61,7 +61,8 @@ def scan_all(
             )
             for one in found
         ]
-        with closing(each(_scan, jobs, "captures", _killed)) as outcomes:
+        # With a memory, each timeline is judged by what those before it have taught.
+        with closing(each(_scan, jobs, "captures", _killed, one_by_one=bool(options.site))) as outcomes:
             for job, outcome in zip(jobs, outcomes, strict=True):
                 if isinstance(outcome, Exception):
                     for folder in job.folders:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from zeekml.errors import CaptureError
+from zeekml.folders import SitePlace
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.zeek import credentials
@@ -55,6 +56,7 @@ def run_for_zeek(
     endpoint: Endpoint,
     folder: Path | None,
     options: Options,
+    site: SitePlace,
     name: str | None,
     is_listening: bool,
     still_alive: Callable[[], object],
@@ -94,10 +96,10 @@ def run_for_zeek(
             return
         link = attach(endpoint, folder, name, keep_trying, partial(way_around, zeek))
         unless_attached.pop_all()
-    Server(link, Pipeline(reloader.settings)).serve(housekeeping)
+    Server(link, Pipeline(reloader.settings), site).serve(housekeeping)
 
 
-def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
+def run_as_service(endpoint: Endpoint, folder: Path, options: Options, site: SitePlace) -> None:
     reloader = Reloader(options)
     last_obstacle = ""
 
@@ -119,7 +121,7 @@ def run_as_service(endpoint: Endpoint, folder: Path, options: Options) -> None:
             continue
         last_obstacle = ""
         logger.info("attached to %s as %s", endpoint, link.name)
-        Server(link, Pipeline(reloader.settings)).serve(housekeeping)
+        Server(link, Pipeline(reloader.settings), site).serve(housekeeping)
         logger.info("%s closed the connection", endpoint)
         time.sleep(REATTACH_PAUSE)
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import msgspec
 
+from zeekml.folders import SitePlace
 from zeekml.incidents.joining import Incidents
 from zeekml.incidents.news import News
 from zeekml.output.columns import as_json
@@ -15,6 +16,7 @@ from zeekml.pipeline import Pipeline
 from zeekml.sensors.batch import END
 from zeekml.sensors.zeek import wire
 from zeekml.sensors.zeek.request import Request
+from zeekml.site.memory import Memory
 from zeekml.site.networks import Networks
 
 PATIENCE = 10.0
@@ -58,8 +60,10 @@ class Clocks:
 
 
 class Scorer:
-    def __init__(self, pipeline: Pipeline, name: str) -> None:
+    def __init__(self, pipeline: Pipeline, name: str, site: SitePlace | None = None) -> None:
         self.pipeline = pipeline
+        self.leads = False
+        self._site = site
         self._name = name
         self._clocks: dict[str, Clocks] = defaultdict(Clocks)
         """By worker: how far its news is complete."""
@@ -74,6 +78,10 @@ class Scorer:
         pipeline, settings, header = self.pipeline, self.pipeline.settings, request.header
         settings.log_all, settings.overrides = header.log_all, header.thresholds()
         settings.networks = _networks(header.local_nets)
+        if self._site and not settings.site and (path := self._site.path(header.is_live)):
+            settings.site = Memory(path, must_work=False)
+        budget, self.leads = pipeline.incidents.budget, header.leads
+        budget.limit, budget.records = header.budget, settings.site if header.is_live else None
         seen_before, missing_before = pipeline.tally.seen, pipeline.tally.missing_scores
         own_clocks = self._clocks[self._name]
         own_clocks.hear(header.sensor, header.number, header.clock)

@@ -13,6 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from zeekml import __version__
 from zeekml.detectors.session import SessionDetector
 from zeekml.errors import MessageError, version_mismatch
+from zeekml.folders import SitePlace
 from zeekml.output import coverage
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.zeek import wire
@@ -49,13 +50,13 @@ class _ForReporter(logging.Handler):
 
 
 class Server:
-    def __init__(self, link: Link, pipeline: Pipeline) -> None:
+    def __init__(self, link: Link, pipeline: Pipeline, site: SitePlace | None = None) -> None:
         self.failures: list[str] = []
         """Why the first few batches that could not be scored failed."""
         self.welcome: wire.Welcome | None = None
         self.tells_of_blind_spots = True
         self._link = link
-        self._scorer = Scorer(pipeline, link.name)
+        self._scorer = Scorer(pipeline, link.name, site)
         self._spool = Spool("")
         self._reporter = _ForReporter()
         self._replies: OrderedDict[tuple[str, int], str] = OrderedDict()
@@ -79,6 +80,8 @@ class Server:
                     if message := self._link.receive(max(0, min(self._status_due, self._spool_due) - time.monotonic())):
                         self._take_message(message)
         finally:
+            if memory := self._scorer.pipeline.settings.site:
+                memory.save()
             everything.removeHandler(self._reporter)
 
     def _take_message(self, message: bytes) -> None:
@@ -146,6 +149,7 @@ class Server:
             serial=self._statuses,
             sees_spool=self._spool.is_seen,
             drift=pipeline.detector(SessionDetector).drift.distance(calibration.score_shares) if calibration else None,
+            held_back=pipeline.incidents.budget.held_back() if self._scorer.leads else None,
             allowed=pipeline.settings.allowlist.new_hits_by_line(),
             messages=self._reporter.messages,
         )

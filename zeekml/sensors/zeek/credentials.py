@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from zeekml.errors import ZeekMLError
+from zeekml.folders import state_folder
 
 KEY, CERTIFICATE = "key.pem", "certificate.pem"
 
@@ -55,7 +56,7 @@ def client_context(folder: Path) -> ssl.SSLContext:
 def new_folder() -> Path:
     """For one run's credentials and spool. A cleaner of temporary files might remove them from under a running
     Zeek, and then another user could put their own in their place."""
-    parent = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "zeekml"
+    parent = state_folder()
     try:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         return Path(tempfile.mkdtemp(prefix="run-", dir=parent))

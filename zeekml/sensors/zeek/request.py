@@ -37,6 +37,8 @@ class Header(msgspec.Struct):
     session_threshold: float
     window_threshold: float
     packet_budget: Count
+    is_live: bool
+    budget: Count
     worker: str
     leads: bool
     spooled: str

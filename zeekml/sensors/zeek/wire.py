@@ -47,6 +47,8 @@ class Status(msgspec.Struct):
     serial: int
     sees_spool: bool
     drift: float | None
+    held_back: int | None
+    """Set by the lead."""
     allowed: list[tuple[int, int]]
     """A rule's line, and its hits."""
     messages: list[str]

@@ -1,0 +1,51 @@
+"""Which hosts are the site's resolvers, proxies, gateways, monitors and management servers."""
+
+from typing import NamedTuple
+
+from zeekml.site.habits import FEW_HOSTS, Habits
+from zeekml.site.uses import ANY, PROXY
+
+RESOLVER, GATEWAY, MONITOR, MANAGER = "resolver", "gateway", "monitor", "management server"
+GO_BETWEENS = (RESOLVER, PROXY, GATEWAY)
+"""These act for many hosts."""
+
+MANAGED_HOSTS = {
+    **dict.fromkeys(("22/tcp", "23/tcp", "3389/tcp", "5900/tcp", "5985/tcp", "5986/tcp"), 8),
+    **dict.fromkeys(("135/tcp", "139/tcp", "445/tcp"), 16),
+}
+"""A management server is in the habit of reaching so many inside hosts on one of these ports."""
+MONITORED_HOSTS = 10
+"""The same for a monitor, on any other."""
+GATEWAY_CLIENTS = 60
+"""One machine seldom runs so many different client programs."""
+
+
+class Role(NamedTuple):
+    name: str
+    ports: tuple[str, ...] = ()
+    """On which a monitor or a management server reaches its hosts."""
+
+
+def roles_of(host: str, habits: Habits) -> list[Role]:
+    rows = habits.store.rows
+    query = "SELECT port, count(DISTINCT server) FROM uses WHERE is_inside AND host = ?"
+    reached = dict(rows(f"{query} AND {habits.is_habit} GROUP BY port", host))
+    manages = any(count >= MANAGED_HOSTS[port] for port, count in reached.items() if port in MANAGED_HOSTS)
+    # One that reaches many hosts by WinRM may reach only some of them by SMB as well.
+    managed = tuple(port for port in reached if manages and port in MANAGED_HOSTS)
+    polled = tuple(port for port, count in reached.items() if port not in MANAGED_HOSTS and count >= MONITORED_HOSTS)
+
+    query = "SELECT count(DISTINCT host) FROM uses WHERE server = ? AND is_inside AND first_seen < ?"
+    ((asking,),) = rows(f"{query} AND port = '53/udp'", host, habits.old_before)
+    ((proxied,),) = rows(f"{query} AND fingerprint = ?", host, habits.old_before, PROXY)
+    query = "SELECT count(DISTINCT fingerprint) FROM uses WHERE server = ?1 AND port = ?1 AND host = ?2"
+    ((clients,),) = rows(f"{query} AND {habits.is_habit}", ANY, host)
+
+    holds = {
+        Role(RESOLVER): asking >= FEW_HOSTS,
+        Role(PROXY): proxied >= FEW_HOSTS,
+        Role(GATEWAY): clients >= GATEWAY_CLIENTS and proxied < FEW_HOSTS,
+        Role(MONITOR, polled): bool(polled),
+        Role(MANAGER, managed): manages,
+    }
+    return [role for role, is_so in holds.items() if is_so]
