@@ -62,6 +62,7 @@ def scan(
     local_nets: str | Iterable[str] = (),
     separate: bool = False,
     merge: bool = False,
+    site: AnyPath | None = None,
     session_threshold: float | None = None,
     window_threshold: float | None = None,
 ) -> Scan:
@@ -75,7 +76,7 @@ def scan(
     paths = [Path(capture)] if isinstance(capture, str | PathLike) else [Path(path) for path in capture]
     if not paths:
         raise ZeekMLError("the list of captures is empty")
-    settings = Options(_path(models), _path(calibration), _path(allow_list)).load()
+    settings = Options(_path(models), _path(calibration), _path(allow_list), site=_path(site)).load()
     settings.networks, settings.log_all = Networks(local_nets), True
     settings.overrides = Options(session_threshold=session_threshold, window_threshold=window_threshold).overrides()
     if logs := find_zeek_logs(paths):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from numbers import Real
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zeekml.errors import ZeekMLError
 from zeekml.incidents.allowlist import AllowList
@@ -12,6 +13,9 @@ from zeekml.scoring.calibration import Calibration
 from zeekml.scoring.metadata import KINDS
 from zeekml.scoring.models import Models
 from zeekml.site.networks import Networks
+
+if TYPE_CHECKING:
+    from zeekml.site.memory import Memory
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +28,7 @@ class Options:
     calibration: Path | None = None
     allowlist: Path | None = None
     local_nets: str = ""
+    site: Path | None = None
     session_threshold: float | None = None
     window_threshold: float | None = None
 
@@ -44,6 +49,10 @@ class Options:
         networks, overrides = Networks(self.local_nets), self.overrides()
         settings = Settings(Models.load(self.models), self.load_calibration(), self.load_allowlist(), networks)
         settings.overrides = overrides
+        if self.site:
+            from zeekml.site.memory import Memory
+
+            settings.site = Memory(self.site)
         return settings
 
 
@@ -56,6 +65,7 @@ class Settings:
     log_all: bool = False
     overrides: dict[str, float] = field(default_factory=dict)
     """Thresholds by kind of model, from Zeek's options or the command line."""
+    site: "Memory | None" = None
 
     def calibration_of(self, kind: str) -> Calibration | None:
         """A calibration holds only for the very model file that it was made with."""

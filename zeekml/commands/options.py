@@ -55,8 +55,9 @@ def given(arguments: argparse.Namespace) -> "Options":
     from zeekml.settings import Options
 
     calibration, local_nets = getattr(arguments, "calibration", None), getattr(arguments, "local_nets", [])
+    site = getattr(arguments, "site", None)
     thresholds = {name: value for name, value in vars(arguments).items() if name.endswith("_threshold")}
-    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets), **thresholds)
+    return Options(arguments.models, calibration, arguments.allow_list, " ".join(local_nets), site=site, **thresholds)
 
 
 def add_joining(parser: argparse.ArgumentParser) -> None:
