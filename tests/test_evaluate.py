@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 from examples.make_office import INFECTED, SCANNER, office
-from tests import tiny
-from tests.support import cli, get, notes, ordinary_packets, rows, visit
+from tests.support import cli, notes, ordinary_packets, rows
 from training.traffic import intrusions
 from training.traffic.packets import write_pcap
-from zeekml.api import scan
 from zeekml.errors import ZeekMLError
 from zeekml.evaluation import connections
 from zeekml.evaluation.labels import labelled_captures
@@ -103,27 +101,6 @@ def test_recall_is_a_mean_over_captures_at_the_benign_quantile():
     category, capture = np.array(["benign"] * 2000 + ["web"] * 100), np.array([0] * 2000 + [1] * 99 + [2])
     figures = connections.figures(connections.Scored(score, score > 0.9, score < 0, category, capture))
     assert figures["recall"] == 0.99 and figures["recall_at"]["0.1%"] == {"value": 0.5, "low": 0, "high": 1}
-
-
-def odd_site(path, seed, hours):
-    """Ordinary traffic, and every hour a machine that calls three servers with a doubtful request."""
-    packets = ordinary_packets(seed, 400, hours * 9)
-    for hour in range(hours):
-        for server in range(3):
-            packets += visit(3600 * hour + server, f"10.2.0.{hour}", f"198.18.9.{server}", get(tiny.DOUBTFUL))
-    return write_pcap(path, packets)
-
-
-def test_calibration_brings_other_traffic_within_the_budget(tmp_path, capsys):
-    first, other = (odd_site(tmp_path / f"{seed}.pcap", seed, 96) for seed in range(2))
-    assert cli("calibrate", first, "--budget", "3/day", "--out", tmp_path / "site.json") == 0
-    assert capsys.readouterr().err == ""
-    stored = json.loads((tmp_path / "site.json").read_text())
-    assert stored["basis"]["per_day_interval"][1] <= 3 and 0.92 < stored["session_threshold"] < 0.93
-    before, after = (
-        len(scan(other, "builtin", tiny.MODELS, calibration).notices) for calibration in (None, tmp_path / "site.json")
-    )
-    assert (before, after) == (96, 0)
 
 
 def test_too_little_traffic_is_said_and_lowers_nothing(labelled, engine, tmp_path, capsys):

@@ -16,6 +16,10 @@ _detectors = cache(all_detectors)
 
 
 def count_notices(evidence: Iterable[Evidence], thresholds: Mapping[str, float]) -> int:
+    return len(rejudged(evidence, thresholds).notices)
+
+
+def rejudged(evidence: Iterable[Evidence], thresholds: Mapping[str, float]) -> Verdicts:
     """``evidence`` is that of one capture. ``thresholds`` go by detector; one that has none counts as it is."""
     incidents, out = Incidents(_detectors()), Verdicts()
     for each in evidence:
@@ -26,7 +30,7 @@ def count_notices(evidence: Iterable[Evidence], thresholds: Mapping[str, float])
             strength = _detectors()[signal.detector].strength_at(signal, threshold)
             incidents.add([replace(each, signal=replace(signal, strength=strength))])
     incidents.advance(END, out)
-    return len(out.notices)
+    return out
 
 
 def threshold_for(benign: np.ndarray, rate: float, weights: np.ndarray | None = None) -> float:

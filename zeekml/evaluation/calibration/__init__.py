@@ -1,0 +1,1 @@
+"""``zeekml calibrate``: captures or logs give a sample of cases, to which thresholds are fitted."""
