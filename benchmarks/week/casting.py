@@ -1,5 +1,6 @@
 """Gives the hosts of a capture the addresses of the site."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, count
 from random import Random
@@ -18,9 +19,17 @@ _UNUSED = clips.number("10.9.0.1")
 
 
 def a_client(clip: Clip, rng: Random) -> int | None:
-    """One that begins more connections is more likely."""
-    sources = list(filter(clips.is_one_host, clips.firsts(clip)["hosts"][:, 0].tolist()))
-    return rng.choice(sources) if sources else None
+    """One that begins more connections is more likely.
+
+    It is from the capture's own network if any is. Strangers that call at a public host are mostly scanners.
+    """
+    hosts = clips.firsts(clip)["hosts"]
+    sources = list(filter(clips.is_one_host, hosts[:, 0].tolist()))
+    if not sources:
+        return None
+    busiest = Counter(filter(clips.is_one_host, hosts.ravel().tolist())).most_common(1)[0][0]
+    own = [source for source in sources if clips.is_private(source) or source >> 16 == busiest >> 16]
+    return rng.choice(own or sources)
 
 
 def run_of(clip: Clip, client: int) -> Clip:
