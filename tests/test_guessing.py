@@ -8,9 +8,8 @@ import pytest
 from tests import tiny
 from tests.attempts import HOST, SERVER, STRANGER, basic, client_at, each, found, ftp, rdp, ssh, talk, web
 from tests.support import outcome_of
-from training.traffic.packets import exchange, tcp
+from training.traffic.packets import exchange
 from zeekml.scoring.metadata import KEY
-from zeekml.sensors.headers import SYN
 
 _SMB = b"\x00\x00\x00\x48\xfeSMB\x40\x00\x01\x00"
 _MYSQL = b"\x4a\x00\x00\x00\x0a8.0.36\x00"
@@ -100,10 +99,10 @@ def test_the_notice_gives_numbers_and_no_password(tmp_path):
     assert outcome.incidents[0].connections == 30
 
 
-@pytest.mark.parametrize(("port", "notices"), [(80, 0), (443, 1)])
-def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port, notices, tmp_path):
+@pytest.mark.parametrize(("port", "gap", "notices"), [(80, 0.5, 0), (443, 0.5, 1), (443, 60, 0)])
+def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port, gap, notices, tmp_path):
     model = onnx.load(tiny.MODELS / "window.onnx")
     onnx.helper.set_model_props(model, {KEY: re.sub('"scan"|"dos"', '"bruteforce"', model.metadata_props[0].value)})
     onnx.save(model, tmp_path / "window.onnx")
-    packets = [(n / 2, tcp(("10.0.0.1", 2000 + n), ("10.0.0.2", port), SYN)) for n in range(200)]
+    packets = each(200, gap, lambda t, n: talk(t, SERVER, port, [], close=0))
     assert len(outcome_of(tmp_path, packets, models=tmp_path).notices) == notices

@@ -11,7 +11,8 @@ from zeekml.features.flow import COLUMN
 from zeekml.features.sessions import PRIVILEGED
 from zeekml.features.windows import SOURCE, TARGET, Window
 from zeekml.sensors.batch import SECOND, TCP, UDP
-from zeekml.site.hosts import is_group
+from zeekml.site.hosts import is_group, may_be_broadcast
+from zeekml.site.networks import Networks
 
 DOMINANT = 0.8
 """A host with this share of the abnormal flows is their one source, or their one target."""
@@ -22,6 +23,12 @@ HARMFUL_RATE = 5
 """Packets a second. Fewer cannot hurt any host."""
 CHECK_RATE = 2
 """Health checks a second, of one service."""
+RETRY_RATE = {SOURCE: 20, TARGET: 50}
+"""Tries a second that a broken service gets: from one client, and from all that are outside the site."""
+RETRIES = 3
+"""A scanner tries each port of a host once or twice."""
+GUESS_RATE = 0.5
+"""Connections a second. Slower ones have the shape of any program that polls."""
 PEER_PORTS = 8
 """A host that calls so many unusual ports, each on another host, runs a peer-to-peer program."""
 _FEWEST_FLOWS = 16
@@ -105,17 +112,55 @@ class AbnormalFlows:
     def are_chatter(self, side: int) -> bool:
         """Whether they go to multicast or broadcast addresses, at a usual rate. Nobody is meant to answer those."""
         datagrams = (contact for contact in self.contacts if not contact.port.endswith("/tcp"))
-        to_groups = sum(contact.connections for contact in datagrams if is_group(contact.target))
+        to_groups = sum(
+            each.connections
+            for each in datagrams
+            if is_group(each.target) or (each.port.endswith("/udp") and may_be_broadcast(each.source, each.target))
+        )
         return 2 * to_groups > len(self.rows) and self._rate(len(self.rows)) < ORDINARY_RATE[side]
 
     def are_health_checks(self) -> bool:
         """Whether nearly all are handshakes that were completed and closed, with a few services, at an easy pace."""
+        return self._is_check.mean() >= DOMINANT and bool(self.few_ports()) and self._busiest_rate() <= CHECK_RATE
+
+    def are_retries(self, side: int, networks: Networks) -> bool:
+        """Whether they knock at the same doors over and over, as clients and monitors do while a service is down."""
+        is_knock = self._is_check | self._has_syn & (outcomes(self.rows["flow"]) <= RESET)
+        if is_knock.mean() < DOMINANT:
+            return False
+        if side == SOURCE or self.source:
+            return len(self.rows) >= RETRIES * len(self.contacts) and self._busiest_rate() <= RETRY_RATE[SOURCE]
+        from_inside = sum(contact.connections for contact in self.contacts if contact.source in networks)
+        usual = ORDINARY_RATE if from_inside >= DOMINANT * len(self.rows) else RETRY_RATE
+        return bool(self.few_ports()) and self._rate(len(self.rows)) <= usual[TARGET]
+
+    def are_calls_to_outside(self, networks: Networks) -> bool:
+        """Whether they go to one service on many outside hosts, at a usual rate.
+
+        A device without a line does that, and so does a node of a peer-to-peer network. Only a longer memory of who
+        answered tells them from a scanner, and ``scans`` has one.
+        """
+        outward = sum(contact.connections for contact in self.contacts if contact.target not in networks)
+        is_spread = self.target is None and self.targets > FEW_PORTS and outward >= DOMINANT * len(self.rows)
+        is_usual = self._has_syn.mean() >= DOMINANT and self._rate(len(self.rows)) < ORDINARY_RATE[SOURCE]
+        return is_spread and is_usual and bool(self.few_ports())
+
+    def are_polls(self) -> bool:
+        return self._rate(len(self.rows)) < GUESS_RATE
+
+    @property
+    def _has_syn(self) -> np.ndarray:
+        return self.rows["flow"][:, COLUMN["SYN Flag Cnt"]] > 0
+
+    @cached_property
+    def _is_check(self) -> np.ndarray:
         flow = self.rows["flow"]
         is_completed = (flow[:, COLUMN["SYN Flag Cnt"]] == 2) & (flow[:, COLUMN["Tot Bwd Pkts"]] > 0)
         is_closed = flow[:, COLUMN["FIN Flag Cnt"]] + flow[:, COLUMN["RST Flag Cnt"]] > 0
-        is_check = is_completed & is_closed & (flow[:, COLUMN["TotLen Fwd Pkts"]] == 0)
-        busiest = max(contact.connections for contact in self.contacts)
-        return is_check.mean() >= DOMINANT and bool(self.few_ports()) and self._rate(busiest) <= CHECK_RATE
+        return is_completed & is_closed & (flow[:, COLUMN["TotLen Fwd Pkts"]] == 0)
+
+    def _busiest_rate(self) -> float:
+        return self._rate(max(contact.connections for contact in self.contacts))
 
     def are_calls_to_peers(self, window: Window) -> bool:
         """Whether they go to many hosts that each have a high port of their own, and some such hosts talk back."""

@@ -19,6 +19,8 @@ LIMIT = 15
 """Different ports or hosts that were tried in vain, each weighed as in ``probes``."""
 ANSWER = 0.5
 """What each one that answered takes off. So a poller passes while a third of its hosts are down."""
+PEER_ANSWER = 3
+"""The same for an outside host on an unusual port. One in seven of a node's peers may answer, but not of strangers."""
 LOWEST = -128
 MEMORY = DAY
 VICTIMS_APART = 3
@@ -87,7 +89,7 @@ class ScanDetector(Behaviour):
             if not failed:
                 most = OUTSIDE_SERVERS_SEEN if is_outward and not sweep.failures else MAX_SEEN
                 if sweep.is_new(target, most):
-                    sweep.succeed(ANSWER, LOWEST)
+                    sweep.succeed(PEER_ANSWER if may_be_peer else ANSWER, LOWEST)
             elif sweep.is_new(target) and sweep.fail(Attempt._make(row[:8]), in_sweep, LIMIT):
                 self.report(sweep.signal(SCAN, {"what": "hosts", "port": port_name(port, protocol)}))
 

@@ -16,6 +16,7 @@ from zeekml.incidents.phrases import Spread
 from zeekml.output.rows import ABNORMAL_TRAFFIC, ALLOWED, Address, Signed, Time, WindowRow
 from zeekml.scoring.models import NO_SCORES
 from zeekml.site.hosts import address_of, vlan_of, vlan_tags
+from zeekml.site.networks import Networks
 from zeekml.state import Table
 
 ENOUGH_FLOWS = 80
@@ -85,7 +86,7 @@ class WindowDetector(Detector):
         are_reactions = flows.are_reactions(label == FLOOD)
         if are_reactions and not self._is_reflected_flood(window, label):
             return row
-        if _is_harmless(window, flows, label):
+        if _is_harmless(window, flows, label, self.context.settings.networks):
             return row
 
         # Windows overlap, and what an earlier one showed may have been another attack.
@@ -119,11 +120,14 @@ class WindowDetector(Detector):
         return window.side == TARGET and label == FLOOD and not has_asked
 
 
-def _is_harmless(window: Window, flows: AbnormalFlows, label: str) -> bool:
+def _is_harmless(window: Window, flows: AbnormalFlows, label: str, networks: Networks) -> bool:
     """The model judges the flows' shape. Where only their number can make them an attack, it must be high enough."""
-    if flows.are_chatter(window.side) or flows.are_health_checks():
+    if flows.are_chatter(window.side) or flows.are_health_checks() or flows.are_retries(window.side, networks):
         return True
-    if window.side == SOURCE and flows.are_calls_to_peers(window):
+    if window.side == SOURCE and (flows.are_calls_to_peers(window) or flows.are_calls_to_outside(networks)):
+        return True
+    # Slow guessing is left to the detector that counts refusals.
+    if label == GUESSING and flows.are_polls():
         return True
     # A busy client of a web server has the shape of guessing. Plain HTTP shows whether logins fail, so go by that.
     if label == GUESSING and flows.few_ports() and set(flows.few_ports()) <= _PLAIN_WEB_PORTS:
@@ -132,7 +136,7 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str) -> bool:
     if label != FLOOD and not (window.side == TARGET and flows.few_ports()):
         is_mostly_served = (outcomes(window.rows["flow"]) == SERVED).mean() > 0.5
         return is_mostly_served and flows.may_only_lack_answers(window)
-    # Password guessing does its harm at any rate.
+    # Password guessing does its harm with few packets.
     return (label in (FLOOD, SCAN) and flows.are_a_trickle()) or flows.may_only_lack_answers(window)
 
 

@@ -44,3 +44,11 @@ def is_group(host: str) -> bool:
     """Multicast, or what is the broadcast address of most networks."""
     address = address_of(host)
     return address.endswith(".255") or bool(_MULTICAST.match(address))
+
+
+def may_be_broadcast(source: str, target: str) -> bool:
+    """Whether the target is the last address of a /25 to /29 that holds the source."""
+    (network, _, own), (other_network, _, last) = (address_of(host).rpartition(".") for host in (source, target))
+    if not network or network != other_network:
+        return False
+    return any(int(own) | spare == int(last) for spare in (7, 15, 31, 63, 127))
