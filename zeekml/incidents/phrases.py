@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from zeekml.sensors.batch import HOUR, MINUTE, SECOND
 
+NAME = "name"
+"""What a lookup is for. Its port and its peer are only the resolver's."""
+
 
 def counted(count: int, what: str) -> str:
     return f"{count:,} {what}{'s' * (count != 1)}"
@@ -40,12 +43,16 @@ class Spread(NamedTuple):
         """For example: 224 connections to 224 ports on one host in 0.40 s, none answered."""
         origin = f" from {self.sources:,} hosts" if self.sources > 1 else ""
         where = f"one {target}" if self.targets == 1 else counted(self.targets, target)
-        if self.ports > 1:
-            where = f"{self.ports:,} ports on {where}"
+        if target == NAME:
+            where = f"for {where}"
+        elif self.ports > 1:
+            where = f"to {self.ports:,} ports on {where}"
         elif "/" in self.main_port:
-            where = f"port {self.main_port.partition('/')[0]} on {where}"
+            where = f"to port {self.main_port.partition('/')[0]} on {where}"
+        else:
+            where = f"to {where}"
         connections = counted(self.connections, "connection")
-        return f"{connections}{origin} to {where} in {how_long(self.duration)}, {self._outcome()}"
+        return f"{connections}{origin} {where} in {how_long(self.duration)}, {self._outcome()}"
 
     def _outcome(self) -> str:
         if self.silent == self.connections:

@@ -6,7 +6,7 @@ from zeekml.detectors.base import Detector
 from zeekml.detectors.signals import FAINT, SOURCE, Signal
 from zeekml.incidents.incident import ALL, MAX_NAMES, Finding, Incident
 from zeekml.incidents.kinds import note_of, technique
-from zeekml.incidents.phrases import counted, listed
+from zeekml.incidents.phrases import NAME, counted, listed
 from zeekml.incidents.severity import LOW
 from zeekml.incidents.totals import Distinct
 from zeekml.output.rows import CLOSED, Address, Enum, IncidentRow, NoticeRow, Signed, Time
@@ -172,7 +172,8 @@ def _extent(incident: Incident, lead: Finding) -> Iterator[str]:
     if totals.connections < 0.9 * lead.connections and lead.connections > 1:
         yield counted(lead.connections, "connection")
     elif totals.connections > 1:
-        yield totals.spread().in_words("server" if lead.signal.connection else "host")
+        is_lookup = lead.signal.indirect and lead.signal.facts.get("service") == "dns"
+        yield totals.spread().in_words(NAME if is_lookup else "server" if lead.signal.connection else "host")
     others = _unique(
         address_of(finding.subject)
         for finding in sorted(_worth_telling(incident, lead), key=lambda finding: finding.is_told)
