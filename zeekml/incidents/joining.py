@@ -11,9 +11,9 @@ from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET
 from zeekml.features.activity import SILENT
 from zeekml.incidents.crowds import Crowds
 from zeekml.incidents.incident import Finding, Incident
-from zeekml.incidents.kinds import FLOOD, SCAN
+from zeekml.incidents.kinds import FLOOD, LATERAL, SCAN
 from zeekml.incidents.news import Evidence, Growth, News, Origin, whole_second
-from zeekml.incidents.severity import LOW, severity_of
+from zeekml.incidents.severity import HIGH, LOW, severity_of
 from zeekml.incidents.wording import Detectors, incident_row, notice_row
 from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, Verdicts
 from zeekml.sensors.batch import DAY, END, HOUR, MINUTE, WAIT
@@ -174,6 +174,9 @@ class Incidents:
         new_kinds = [finding for finding in untold if finding.signal.kind not in incident.told_kinds]
         told_subjects = {finding.subject for finding in told}
         new_subjects = [finding for finding in untold if finding.subject not in told_subjects]
+        if severity == HIGH:
+            # It has been said that the host goes from one to the next.
+            new_subjects = [finding for finding in new_subjects if finding.signal.kind != LATERAL]
 
         incident.severity = severity
         is_higher = severity != (before or LOW)
