@@ -168,6 +168,10 @@ function after_free_events(c: connection)
 		wake_at(c, report$due);
 	}
 
+# Over SMB and RPC, a client says what it wants only after a long login, and this far into a packet.
+const remote_control_ports = set(135/tcp, 139/tcp, 445/tcp);
+const remote_control_bytes = 384;
+
 # Keeps of a large frame what the worker can use. ``before`` is the connection's size without it.
 function cut_frame(c: connection, frame: string, length: count, before: count)
     : string
@@ -190,6 +194,10 @@ function cut_frame(c: connection, frame: string, length: count, before: count)
 	# Zeek's size counts a datagram's copies too.
 	if ( is_datagram && has_copies(report) )
 		return frame[: tunnel_head + opening_bytes];
+
+	if ( c$id$resp_p in remote_control_ports
+	    && before + remote_control_bytes > session_bytes )
+		return frame[: tunnel_head + remote_control_bytes];
 
 	if ( before < session_bytes )
 		return frame[: tunnel_head + session_bytes - before];
