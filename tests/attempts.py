@@ -10,15 +10,17 @@ from training.traffic.packets import Route, conversation, refused, tcp
 from zeekml.sensors.headers import ACK, FIN, PSH, RST, SYN
 
 HOST, SERVER, STRANGER = "10.4.0.17", "10.4.9.2", "198.51.100.44"
-COUNTING = {"scans", "paths", "guessing", "lateral", "floods", "slow_requests"}
+COUNTING = {"scans", "paths", "guessing", "lateral", "floods", "slow_requests", "reflections", "listings"}
 SERVICE_MANAGER = UUID("367abb81-9844-35f1-ad32-98f038001003")
 DIRECTORY = UUID("e3514235-4b06-11d1-ab04-00c04fc2dcd2")
 ACTIVATOR = UUID("000001a0-0000-0000-c000-000000000046")
 
+MAPPER = UUID("e1af8308-5d1f-11c9-91a4-08002b14a0fa")
 
-def found(tmp_path, packets):
+
+def found(tmp_path, packets, engine="builtin"):
     """The detector and the host of each incident with a notice. The tiny window model's opinion is left out."""
-    rows = [row for row in outcome_of(tmp_path, packets).incidents if row.severity != "low"]
+    rows = [row for row in outcome_of(tmp_path, packets, engine).incidents if row.severity != "low"]
     return sorted(((name, row.host) for row in rows for name in row.detectors if name in COUNTING), key=str)
 
 
@@ -78,14 +80,36 @@ def smb(start, target, source=HOST):
     return talk(start, target, 445, [(0, message), (1, message)], source)
 
 
-def rpc(start, target, interface, call=0, source=HOST):
-    def message(kind, body):
-        return struct.pack("<BBBBIHHI", 5, 0, kind, 3, 0x10, 16 + len(body), 0, 1) + body
+def smb_session(start, target, share, *requests, source=HOST):
+    """Each request is a command and its body. They come behind a login of a Kerberos ticket's length."""
 
-    bind = message(11, struct.pack("<HHIIHH", 5840, 5840, 0, 1, 0, 1) + interface.bytes_le + bytes(24))
-    request = message(0, struct.pack("<IHH", 200, 0, call) + bytes(200))
-    turns = [(0, bind), (1, message(12, bytes(44))), (0, request), (1, message(2, bytes(32)))]
-    return talk(start, target, 49_667, turns, source)
+    def message(command, body):
+        return struct.pack("!I", 64 + len(body)) + b"\xfeSMB" + struct.pack("<H6xH50x", 64, command) + body
+
+    path = f"\\\\files.corp.example\\{share}".encode("utf-16le")
+    requests = (1, bytes(1300)), (3, struct.pack("<4H", 9, 0, 72, len(path)) + path), *requests
+    turns = [turn for request in requests for turn in ((0, message(*request)), (1, message(request[0], bytes(16))))]
+    return talk(start, target, 445, turns, source)
+
+
+def smb_create(name, writes):
+    name = name.encode("utf-16le")
+    return 5, struct.pack("<H34xI4xHH8x", 57, 5 if writes else 1, 120, len(name)) + name
+
+
+def _rpc_message(kind, body):
+    return struct.pack("<BBBBIHHI", 5, 0, kind, 3, 0x10, 16 + len(body), 0, 1) + body
+
+
+def rpc_bind(interface):
+    return _rpc_message(11, struct.pack("<HHIIHH", 5840, 5840, 0, 1, 0, 1) + interface.bytes_le + bytes(24))
+
+
+def rpc(start, target, interface, call=0, source=HOST, arguments=bytes(200), answer=32, calls=1):
+    request = _rpc_message(0, struct.pack("<IHH", len(arguments), 0, call) + arguments)
+    turns = [(0, rpc_bind(interface)), (1, _rpc_message(12, bytes(44)))]
+    turns += [(0, request), (1, _rpc_message(2, bytes(answer)))] * calls
+    return talk(start, target, 135 if interface in (ACTIVATOR, MAPPER) else 49_667, turns, source)
 
 
 def slow_request(start, source=STRANGER):

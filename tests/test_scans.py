@@ -2,7 +2,21 @@
 
 import pytest
 
-from tests.attempts import HOST, SERVER, STRANGER, client_at, each, found, health_check, peers, probe, talk, web
+from tests.attempts import (
+    HOST,
+    MAPPER,
+    SERVER,
+    STRANGER,
+    client_at,
+    each,
+    found,
+    health_check,
+    peers,
+    probe,
+    rpc,
+    talk,
+    web,
+)
 from tests.support import OK, cli, get, outcome_of, port_scan, rows, syn_flood
 from training.traffic.packets import exchange, icmp, udp, write_pcap
 from zeekml.detectors import scans
@@ -48,6 +62,12 @@ def test_a_scan_is_found(scene, tmp_path):
 @pytest.mark.parametrize("scene", ORDINARY)
 def test_what_only_resembles_one_passes(scene, tmp_path):
     assert found(tmp_path, ORDINARY[scene]) == []
+
+
+@pytest.mark.parametrize(("call", "inquiry", "is_scan"), [(2, 0, True), (2, 1, False), (3, 0, False)])
+def test_listing_all_rpc_services_is_a_scan_and_asking_for_one_is_not(call, inquiry, is_scan, tmp_path):
+    packets = each(3, 7200, lambda t, n: rpc(t, SERVER, MAPPER, call, arguments=bytes([inquiry]) + bytes(39)))
+    assert found(tmp_path, packets) == [("listings", HOST)] * is_scan
 
 
 def test_the_totals_go_back_to_the_first_probe_and_on_to_the_last(tmp_path):

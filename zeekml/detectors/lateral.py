@@ -7,7 +7,19 @@ from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour, signal_about
 from zeekml.detectors.signals import ENOUGH, Signal
 from zeekml.features.activity import SERVED, Activity, Report
-from zeekml.features.remote_control import ADMIN_SHARE, AUTOMATION, DCOM, REPLICATION, SERVICES, TASKS, WMI
+from zeekml.features.remote_control import (
+    ADMIN_SHARE,
+    AUTOMATION,
+    BACKUP_KEY,
+    DCOM,
+    LISTING,
+    OBJECT_CALLS,
+    PROGRAM,
+    REPLICATION,
+    SERVICES,
+    TASKS,
+    WMI,
+)
 from zeekml.incidents.kinds import LATERAL
 from zeekml.incidents.phrases import listed
 from zeekml.sensors.batch import DAY, HOUR, MINUTE, TCP
@@ -30,14 +42,18 @@ MAX_SIZE = 200_000
 _SESSION_PORTS = (22, 23, 3389, 5900, 5985, 5986)
 _SHARING_PORTS = (135, 139, 445)
 _DIRECTORY_PORTS = (88, 389, 636, 3268)
-_WINRM, _FILES = 1 << 8, 1 << 9
-_BY_PORT = {5985: _WINRM, 5986: _WINRM, 139: _FILES, 445: _FILES}
+_WINRM, _FILES = 1 << 16, 1 << 17
+_PLAIN_WINRM = 5985
+_BY_PORT = {_PLAIN_WINRM: _WINRM, 5986: _WINRM, 139: _FILES, 445: _FILES}
 _MEANS = {
     SERVICES: (ENOUGH, "the service manager"),
     TASKS: (ENOUGH, "the task scheduler"),
     WMI: (ENOUGH, "WMI"),
     AUTOMATION: (ENOUGH, "DCOM automation"),
     REPLICATION: (ENOUGH, "directory replication"),
+    BACKUP_KEY: (ENOUGH, "the domain's backup key"),
+    OBJECT_CALLS: (ENOUGH, "many calls to a DCOM object"),
+    PROGRAM: (2.0, "a copied program"),
     ADMIN_SHARE: (1.0, "an administrative share"),
     DCOM: (2.0, "DCOM"),
     _WINRM: (2.0, "WinRM"),
@@ -66,6 +82,7 @@ class LateralDetector(Behaviour):
         columns = activity.columns(
             rows, "owns_source", "owns_target", "bytes_sent", "controls", "is_first", "source_inside"
         )
+        forwarding = _event_forwarding(activity) if _PLAIN_WINRM in activity.port[rows] else set()
         attempts = map(Attempt._make, activity.columns(rows, *Attempt._fields))
         for row, attempt, columns_of_row in zip(rows.tolist(), attempts, columns, strict=True):
             owns_source, owns_target, sent, controls, is_first, is_inside = columns_of_row
@@ -77,7 +94,8 @@ class LateralDetector(Behaviour):
             elif owns_source and attempt.source != attempt.target:
                 if is_inside and sent >= LEAST_SENT:
                     self._count_host(attempt)
-                if means := controls | _BY_PORT.get(attempt.port, 0) * (is_first and sent >= LEAST_SENT):
+                by_port = _BY_PORT.get(attempt.port, 0) * (is_first and sent >= LEAST_SENT and row not in forwarding)
+                if means := controls & ~LISTING | by_port:
                     self._add_means(activity, row, attempt, means)
 
     def _count_host(self, attempt: Attempt) -> None:
@@ -121,3 +139,8 @@ class LateralDetector(Behaviour):
         if "means" in facts:
             return f"remote control by {facts['means']}"
         return f"sessions on the administration ports of {facts['failures']} hosts within {facts['took']}"
+
+
+def _event_forwarding(activity: Activity) -> set[int]:
+    """The rows in which a host hands its event logs to a collector. WinRM takes orders at /wsman itself."""
+    return {request.row for request in activity.requests if request.path.lower().startswith("/wsman/subscription")}

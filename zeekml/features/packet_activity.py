@@ -140,7 +140,7 @@ def _dialogues(features: Features, services: np.ndarray) -> dict[str, np.ndarray
     for report, messages in dialogues.items():
         refusals[report], is_accepted[report], credentials[report] = logins_of(services[report], messages)
         if services[report] in _RPC_SERVICES or ports[report] in _RPC_PORTS:
-            controls[report] = controls_of([data for from_server, _, data in messages if not from_server])
+            controls[report] = controls_of(messages)
     return {"refusals": refusals, "is_accepted": is_accepted > 0, "credentials": credentials, "controls": controls}
 
 
