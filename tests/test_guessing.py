@@ -39,7 +39,13 @@ def sip(start, number, header):
     return datagrams(start, 5060, b"REGISTER sip:pbx SIP/2.0\r\n%s: %d\r\n" % (header, number), b"SIP/2.0 401 No\r\n")
 
 
+def mysql(start, number, server=SERVER, password=b"YES"):
+    refusal = b"\x48\x00\x00\x02\xff\x15\x04#28000Access denied (using password: %s)" % password
+    return talk(start, server, 3306, [(1, _MYSQL), (0, b"root %d" % number), (1, refusal)], STRANGER)
+
+
 GUESSING = {
+    "no password, on many servers": each(10, 5, lambda t, n: mysql(t, n, f"10.4.8.{n + 1}", b"NO")),
     "ssh": each(10, 2, lambda t, n: ssh(t)),
     "ssh on another port, over hours": each(10, 2400, lambda t, n: ssh(t, port=50_022)),
     "ssh with a slow server": each(10, 20, lambda t, n: ssh(t, port=50_022, think=1.2)),
@@ -53,6 +59,7 @@ GUESSING = {
     "a form": each(18, 5, lambda t, n: web(t, "/in", 200, method="POST", body=f"user=admin&password=x{n}")),
 }
 ORDINARY = {
+    "fumbling, in part without a password": each(10, 5, lambda t, n: mysql(t, n, password=b"YES" if n % 3 else b"NO")),
     "short commands": each(40, 60, lambda t, n: ssh(t, works=True)),
     "backups": each(20, 600, lambda t, n: ssh(t, works=True, output=90_000)),
     "a check of the banner": each(

@@ -9,6 +9,7 @@ from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour
 from zeekml.detectors.signals import Signal
 from zeekml.features.activity import NO_ANSWER, Activity, Report
+from zeekml.features.logins import BLANK
 from zeekml.incidents.kinds import GUESSING
 from zeekml.sensors.batch import DAY, HOUR, SECOND, TCP
 from zeekml.state import Table
@@ -105,7 +106,10 @@ class GuessingDetector(Behaviour):
         elif report.refusals:
             attempts = self._attempts(report.source, report.port, report.time)
             if not report.credentials or attempts.is_new(f"{report.target} {report.credentials}"):
-                self._fail(attempts, _attempt(report), report.refusals, "refused", report.refusals)
+                # People forget to give a password at all. That is a guess only where it goes from server to server.
+                is_same_server = not attempts.examples or attempts.examples[-1].target == report.target
+                weight = 0 if report.credentials == BLANK and is_same_server else report.refusals
+                self._fail(attempts, _attempt(report), weight, "refused", report.refusals)
             after = _JUDGED
         elif service and report.has_ended:
             self._judge_by_size(report, _BRIEF[service], known.refused_at if known else 0)

@@ -44,9 +44,13 @@ _REFUSED, _ACCEPTED = (
 _NO_SUCH_ACCOUNT = re.compile(rb"\xa6\x03\x02\x01[\x06\x12]")
 _ACCOUNT = re.compile(rb"\xa0\x07\x03\x05\x00....\xa1(.)(.*)", re.DOTALL)
 """In a Kerberos request, behind its options: the length of the client's name, and the name."""
+_WITHOUT_PASSWORD = b"(using password: NO)"
 _SSH_NEW_KEYS = 16
 _SSH_SERVICE_REQUEST = range(36, 120)
 _SSH_LONGEST_REFUSAL = 400
+
+BLANK = 1
+"""In place of the checksum of credentials, where the server says that no password was given."""
 
 
 class Logins(NamedTuple):
@@ -73,6 +77,8 @@ def logins_of(service: str | None, messages: list[Message]) -> Logins:
     elif service == "krb" and _NO_SUCH_ACCOUNT.search(answers[0]) and (account := _ACCOUNT.search(said)):
         # Whatever the password, asking again for an account that is unknown or locked is no new guess.
         said = account[2][: ord(account[1])]
+    elif answers[-1].endswith(_WITHOUT_PASSWORD):
+        return Logins(refusals, False, BLANK)
     return Logins(refusals, False, zlib.crc32(said))
 
 
