@@ -6,13 +6,25 @@ from tests.attempts import HOST, SERVER, STRANGER, client_at, each, found, probe
 from tests.support import get, outcome_of, syn_flood
 from training.traffic.packets import udp
 
+
+def answers(start, server, port, count, from_port=53):
+    return each(count, 0.02, lambda t, n: [(t, udp((server, from_port), (SERVER, port), bytes(1400 + n)))], start)
+
+
 FLOODS = {
+    "a few dozen reflectors": (
+        each(30, 0.5, lambda t, n: answers(t, f"{20 + n}.1.1.1", 80, 12)),
+        ("reflections", SERVER),
+    ),
     "forged sources": (syn_flood(0, SERVER, 1500), ("floods", SERVER)),
     "one source": (syn_flood(0, SERVER, 1500, STRANGER), ("floods", STRANGER)),
     "whole requests": (each(1200, 0.008, lambda t, n: web(t, f"/?{n:05}", 200)), ("floods", STRANGER)),
     "slow requests": (each(60, 0.5, lambda t, n: slow_request(t)), ("slow_requests", STRANGER)),
 }
 ORDINARY = {
+    "a resolver seen from one side": each(400, 0.03, lambda t, n: answers(t, f"{20 + n % 70}.1.1.1", 20_000 + n, 1)),
+    "a poller seen from one side": each(30, 0.5, lambda t, n: answers(t, f"10.4.7.{n + 1}", 40_000, 12, 161)),
+    "video seen from one side": each(30, 0.5, lambda t, n: answers(t, f"{20 + n}.1.1.1", 40_000 + n, 12, 443)),
     "a busy client": each(1200, 0.008, lambda t, n: web(t, "/" + "x" * (n * 37 % 400), 200)),
     "services that call each other": each(1200, 0.008, lambda t, n: web(t, "/rpc", 200, HOST)),
     "clients retry a dead server": each(1500, 0.005, lambda t, n: probe(t, SERVER, 443, f"10.5.{n % 3}.{n % 250}")),
