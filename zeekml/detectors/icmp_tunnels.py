@@ -24,6 +24,8 @@ NEW_BYTES = 12
 COMPARED = 128
 FILLING_STEPS = 4
 """A filling repeats a byte or counts on, so there are only so many different steps from one byte to the next."""
+WORDS = 4
+"""A ping with so many words and a line break holds a piece of a file, or what a command printed."""
 MEMORY, TELL_AGAIN = 3 * HOUR, 10 * MINUTE
 MAX_PAIRS = 10_000
 
@@ -52,7 +54,8 @@ class IcmpTunnelDetector(Behaviour):
             large = [each for each in payloads.get(row, ()) if len(each) > SMALL or not report.target_inside]
             cargoes = [cargo for payload in large if _is_data(cargo := payload[STAMP:][:COMPARED])]
             are_no_copies = _are_no_copies(report)
-            if not cargoes and not are_no_copies:
+            has_text = any(map(_is_text, large))
+            if not cargoes and not are_no_copies and not has_text:
                 continue
             key, now = f"{report.source} {report.target}", report.time
             pings = self._pairs.put(key, self._pairs.get(key, now) or _Pings(report.start), now)
@@ -61,14 +64,15 @@ class IcmpTunnelDetector(Behaviour):
                     pings.cargoes = [*pings.cargoes[-MESSAGES:], cargo]
                     pings.count, pings.size = pings.count + 1, pings.size + len(cargo)
             carries_data = pings.count >= MESSAGES and pings.size >= BYTES
-            if (carries_data or are_no_copies) and now - pings.told_at >= TELL_AGAIN:
+            if (carries_data or are_no_copies or has_text) and now - pings.told_at >= TELL_AGAIN:
                 pings.told_at = now
-                self._tell(pings, report)
+                self._tell(pings, report, has_text)
 
-    def _tell(self, pings: _Pings, report: Report) -> None:
+    def _tell(self, pings: _Pings, report: Report, has_text: bool) -> None:
         facts: dict[str, str | int | float] = {
             "service": "icmp",
             "different": pings.count,
+            "text": int(has_text),
             "requests": report.packets_sent,
             "replies": report.packets_received,
             "sent": report.bytes_sent,
@@ -83,6 +87,8 @@ class IcmpTunnelDetector(Behaviour):
         facts = signal.facts
         if int(facts["different"]) >= MESSAGES:
             return f"{facts['different']} of the pings that were read each held other data"
+        if facts.get("text"):
+            return "a ping held lines of text"
         return (
             f"{counted(int(facts['requests']), 'ping')} carried {facts['sent']:,} bytes,"
             f" but their {facts['replies']:,} replies {facts['received']:,}"
@@ -93,6 +99,15 @@ def _is_data(cargo: bytes) -> bool:
     return (
         len(cargo) >= NEW_BYTES and len({(after - before) % 256 for before, after in pairwise(cargo)}) > FILLING_STEPS
     )
+
+
+def _is_text(payload: bytes) -> bool:
+    """Monitors fill their pings with their own name, but not with lines."""
+    if b"\n" not in payload:
+        return False
+    text = payload.decode(errors="surrogateescape")
+    words = text.split()
+    return len(words) >= WORDS and "".join(words).isprintable()
 
 
 def _differences(one: bytes, other: bytes) -> int:
