@@ -62,6 +62,11 @@ TIMED_SERVICES = frozenset(
         "imap",
         "pop3",
         "amqp",
+        "mysql",
+        "postgresql",
+        "tds",
+        "mongodb",
+        "redis",
         "openvpn",
         "wireguard",
     )
@@ -142,7 +147,9 @@ class Series:
         if not signs:
             return FAINT * self.is_of_interest()
         needed = NEEDED_IF_WEAK if is_weak and signs == 1 else NEEDED[min(signs, max(NEEDED))]
-        has_lasted = any(beats >= count and now - self.steady_since >= span for count, span in needed)
+        # A quick burst now and another hours later have not kept time for hours.
+        duration = min(now - self.steady_since, 2 * beats * rhythm.period)
+        has_lasted = any(beats >= count and duration >= span for count, span in needed)
         return ENOUGH + signs - 1 if has_lasted and rhythm.bits >= CLEARLY_RHYTHMIC else FAINT
 
     def crowds(self, rhythm: Rhythm, host: str, server: str) -> tuple[Crowd, ...]:

@@ -1,13 +1,17 @@
 """A host whose logins keep failing, on one server or sprayed over many."""
 
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from zeekml.detectors.attempts import Attempt, Attempts, attempt_at
 from zeekml.detectors.base import Context
 from zeekml.detectors.behaviour import Behaviour
-from zeekml.detectors.signals import Signal
+from zeekml.detectors.servers import FEW_HOSTS
+from zeekml.detectors.signals import Crowd, Signal
 from zeekml.features.activity import NO_ANSWER, Activity, Report
 from zeekml.features.logins import BLANK
 from zeekml.incidents.kinds import GUESSING
@@ -24,6 +28,8 @@ PAGE_AGAIN, REDIRECTED = 0.5, 0.1
 """What new credentials weigh if a web form answers with a page, or sends the client on. Both may mean success."""
 HASTY, HASTE = 0.4, 10 * SECOND
 """What a brief connection weighs where programs make those too. It must follow the last this soon, and differ."""
+UNHURRIED = 30 * SECOND
+"""Between the logins of a program that is no attacker."""
 SSH_FAREWELL = 500
 """The bytes that a server may send after it refused a login, if no other is accepted."""
 MAX_SOURCES = 30_000
@@ -167,8 +173,11 @@ class GuessingDetector(Behaviour):
         if not attempts.fail(attempt, weight, LIMIT, count):
             return
         signal = attempts.signal(GUESSING, {"how": how}, client=client)
-        # Brief sessions on many hosts of one's own side may as well be commands that ran. That is lateral movement.
         networks = self.context.settings.networks
+        if signal.peer and attempt.source in networks and _is_unhurried(attempts):
+            crowd = Crowd(f"slow failures at {signal.peer} {attempt.port}", attempt.source, FEW_HOSTS)
+            signal = replace(signal, facts=signal.facts | {"may_be_stale": 1}, crowds=(crowd,))
+        # Brief sessions on many hosts of one's own side may as well be commands that ran. That is lateral movement.
         if signal.peer or how != "brief" or not (attempt.source in networks and attempt.target in networks):
             self.report(signal)
 
@@ -180,6 +189,12 @@ class GuessingDetector(Behaviour):
             "form": "different passwords were sent to a web form",
         }
         return f"{signal.facts['failures']} {what[str(signal.facts['how'])]} within {signal.facts['took']}"
+
+
+def _is_unhurried(attempts: Attempts) -> bool:
+    """As a program with an old password is. Where many hosts fail so at one server, that is the cause."""
+    starts = [each.start for each in attempts.examples]
+    return len(starts) > 1 and median(later - earlier for earlier, later in pairwise(starts)) >= UNHURRIED
 
 
 def _attempt(report: Report) -> Attempt:

@@ -33,6 +33,8 @@ def _is_one_of(*ports: int) -> np.ndarray:
 
 
 _IS_SOUGHT, _IS_EVERYDAY = _is_one_of(*_SOUGHT_PORTS), _is_one_of(*_EVERYDAY_PORTS)
+_IS_DHCP = _is_one_of(67, 68, 546, 547)
+"""Its answers go to other addresses than the requests came from, so they look like attempts that get none."""
 _IS_KNOWN_UDP = _is_one_of(*range(PRIVILEGED), *_HIGH_PORTS_OF_BOTH)
 _IS_KNOWN_TCP = _IS_KNOWN_UDP | _is_one_of(*_SOUGHT_PORTS, *_HIGH_TCP_PORTS)
 
@@ -62,6 +64,7 @@ class Probes(NamedTuple):
         # Without its start, a connection may be a server's late word to a client, or a scan with odd flags.
         is_attempt &= ~activity.is_midstream | (is_known & (activity.bytes_sent == 0))
         is_attempt &= ~(is_udp & _IS_KNOWN_UDP[source_port] & ~is_known)
+        is_attempt &= ~(is_udp & _IS_DHCP[source_port] & _IS_DHCP[port])
 
         # A health check completes the handshake, and may then reset it.
         is_refused = (activity.outcome == RESET) & (activity.packets_sent <= activity.packets_received)

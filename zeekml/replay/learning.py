@@ -1,4 +1,4 @@
-"""Teaches the site's memory from Zeek's logs or from captures, and judges nothing."""
+"""Teaches the site's memory from Zeek's logs or from captures, and writes no logs."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,12 +7,10 @@ from tqdm import tqdm
 
 from zeekml.errors import CaptureError
 from zeekml.replay.engines import replay
+from zeekml.replay.logs import progress_bar, replay_logs
 from zeekml.replay.rotation import AUTO, timelines
 from zeekml.sensors.capture.find import find_captures
-from zeekml.sensors.capture.timeline import size_of
 from zeekml.sensors.logs.find import CONN, LogFiles, find_zeek_logs
-from zeekml.sensors.logs.order import stretches
-from zeekml.sensors.logs.reports import Reports
 from zeekml.settings import Settings
 
 
@@ -31,13 +29,8 @@ def learn(paths: list[Path], settings: Settings) -> Iterator[str | CaptureError]
 
 
 def _from_logs(files: LogFiles, settings: Settings) -> Iterator[CaptureError]:
-    assert settings.site
     if CONN not in files:
         raise CaptureError("there is no conn.log among these logs, and nothing can be learnt without it")
-    damage: list[str] = []
-    reports = Reports(settings.networks)
-    size = sum(size_of(path) for paths in files.values() for path in paths)
-    with tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None) as bar:
-        for stretch in stretches(files, damage.append, bar.update):
-            settings.site.learn(reports.of(stretch))
-    yield from map(CaptureError, damage)
+    with progress_bar(files) as bar:
+        outcome = replay_logs(files, settings, progress=bar.update)
+    yield from map(CaptureError, outcome.warnings)

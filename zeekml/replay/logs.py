@@ -43,12 +43,15 @@ def replay_logs(
     return Outcome(pipeline.tally, incidents, notices, hits, damage + lacking, whole=not damage)
 
 
+def progress_bar(files: LogFiles) -> tqdm:
+    size = sum(size_of(path) for paths in files.values() for path in paths)
+    return tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None)
+
+
 def scan_logs(files: LogFiles, settings: Settings, out: Path) -> Outcome:
     """Writes its own logs to ``out``, where they appear when the scan is over."""
     check_free(out)
-    size = sum(size_of(path) for paths in files.values() for path in paths)
-    bar = tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None)
-    with bar, unfinished(out) as staging:
+    with progress_bar(files) as bar, unfinished(out) as staging:
         staging.mkdir()
         logs = Logs(staging)
         try:

@@ -76,8 +76,8 @@ class Habits:
         at_once = [sum(count for (a, b), count in old.items() if a <= day <= b) for day in {first for first, _ in old}]
         return Standing(len(spans), max(at_once, default=0), since, self.knows_the_site and since >= self.old_before)
 
-    def is_habit_of(self, host: str, server: str, port: str) -> bool:
-        return self._has(host, server, port, self.is_habit)
+    def is_habit_of(self, host: str, server: str, port: str, verdicts: Iterable[int]) -> bool:
+        return self._has(host, server, port, f"{self.is_habit} AND verdict IN ({_numbers(verdicts)})")
 
     def has_reached(self, host: str, server: str, port: str) -> bool:
         """On some earlier day."""

@@ -100,6 +100,11 @@ class Memory:
         if is_much or activity.clock == END or time.monotonic() >= self._save_due:
             self.save()
 
+    def learn_use(self, use: Use, now: int) -> None:
+        """One that no single connection shows."""
+        self._turn_to(now // DAY)
+        self._note(use, now)
+
     def _turn_to(self, day: int) -> None:
         if day != self._today:
             self._today = day

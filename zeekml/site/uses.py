@@ -15,8 +15,8 @@ ANY = ""
 PROXY = "proxy"
 """In place of a fingerprint, where the server passes the host's requests on."""
 
-PLAIN, DOUBTFUL, UNSCORED = range(3)
-"""What the session model made of a use. Zeek's logs give only the last."""
+PLAIN, DOUBTFUL, UNSCORED, FAILING = range(4)
+"""What the session model made of a use, or that it did not run, as on Zeek's logs; or that logins kept failing."""
 NEARLY_FLAGGED = -1
 """From this margin, a session is doubtful. One program's scores vary by about as much."""
 
@@ -36,7 +36,7 @@ class Use(NamedTuple):
 
     def general(self) -> Iterator["Use"]:
         """The same use with any server: of the outside service, and of the client."""
-        if not self.is_inside:
+        if not self.is_inside and self.verdict != FAILING:
             yield Use(ANY, self.port, ANY, PLAIN, self.host, False)
         if self.fingerprint not in (ANY, PROXY):
             yield Use(ANY, ANY, self.fingerprint, self.verdict, self.host, False)
@@ -77,7 +77,8 @@ def server_key(name: str) -> str:
 def is_own(activity: Activity) -> np.ndarray:
     """The rows of this worker's hosts. Where neither end is known to be inside, the source is taken for the site's."""
     a = activity
-    return a.owns_source & (a.source_inside | ~a.target_inside) & ~a.to_group & ~a.is_reaction & ~a.is_midstream
+    is_client = ~a.is_reaction & (~a.is_midstream | (a.port < a.source_port))
+    return a.owns_source & (a.source_inside | ~a.target_inside) & ~a.to_group & is_client
 
 
 def teaching_rows(activity: Activity) -> np.ndarray:

@@ -12,7 +12,7 @@ from zeekml.incidents.kinds import BY_NUMBER, GUESSING, LATERAL, SCAN
 from zeekml.site.habits import Habits, Standing
 from zeekml.site.memory import Memory
 from zeekml.site.roles import GO_BETWEENS, MANAGER, MONITOR, Role
-from zeekml.site.uses import DOUBTFUL, PLAIN, UNSCORED, Sighting, Use, is_own, sightings
+from zeekml.site.uses import ANY, DOUBTFUL, FAILING, PLAIN, UNSCORED, Sighting, Use, is_own, sightings
 
 USUAL = 2.0
 """Taken off for what many hosts have long been doing. So a strength of 5 is never cleared."""
@@ -23,6 +23,7 @@ NEW_SERVER, NEW_CLIENT = 0.25, 0.75
 GO_BETWEEN = 0.25
 """What is left of a doubt about a host that acts for many."""
 MOSTLY = 0.8
+SCORED_OR_NOT = PLAIN, DOUBTFUL, UNSCORED
 
 Facts = dict[str, str | int | float]
 
@@ -34,7 +35,8 @@ def weigh(signals: list[Signal], activity: Activity, memory: Memory) -> list[Sig
     memory.catch_up()
     connections = _Connections(activity)
     with memory.guarded():
-        return [_weigh(signal, connections, memory) if signal.role == SOURCE else signal for signal in signals]
+        signals = [_weigh(signal, connections, memory) if signal.role == SOURCE else signal for signal in signals]
+    memory.catch_up()
     return signals
 
 
@@ -43,7 +45,7 @@ def _weigh(signal: Signal, connections: "_Connections", memory: Memory) -> Signa
     roles = memory.roles(signal.host, signal.time)
     if signal.label in (*BY_NUMBER, LATERAL):
         job = next((role for role in roles if _is_its_job(signal, role, habits)), None)
-        return _changed(signal, FAINT, {"job": job.name}) if job else signal
+        return _changed(signal, FAINT, {"job": job.name}) if job else _by_stale_password(signal, habits, memory)
     if sighting := connections.behind(signal):
         signal = _by_server(signal, sighting, habits)
     if acts_as := next((role.name for role in roles if role.name in GO_BETWEENS), None):
@@ -87,6 +89,18 @@ def _is_its_job(signal: Signal, role: Role, habits: Habits) -> bool:
     return is_in_vain and known >= MOSTLY * len(contacts)
 
 
+def _by_stale_password(signal: Signal, habits: Habits, memory: Memory) -> Signal:
+    """A program of the site that has long failed to log in, slowly and at one server, has an old password."""
+    if not signal.facts.get("may_be_stale") or not signal.peer or len(signal.ports) != 1:
+        return signal
+    host, server, port = signal.host, signal.peer, signal.ports[0]
+    memory.learn_use(Use(server, port, ANY, FAILING, host, is_inside=False), signal.time)
+    is_own_habit = habits.is_habit_of(host, server, port, [FAILING])
+    if is_own_habit or habits.of_sessions(server, port, ANY, [FAILING]).is_usual:
+        return _changed(signal, FAINT, {"stale_password": 1})
+    return signal
+
+
 def _by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
     use = sighting.uses()[0]
     kind = kind_of_server(sighting.server, use.host, sighting.target, sighting.target_inside, sighting.indirect)
@@ -108,8 +122,7 @@ def _by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
     facts, strength = {"new_hosts": server.hosts} | _age(server, habits), signal.strength
     if server.is_new_and_rare and strength > FAINT:
         strength += NEW_SERVER
-        verdicts = PLAIN, DOUBTFUL, UNSCORED
-        means = habits.of_client(use.fingerprint, verdicts) if use.fingerprint else habits.of_service(use.port)
+        means = habits.of_client(use.fingerprint, SCORED_OR_NOT) if use.fingerprint else habits.of_service(use.port)
         if means.is_new_and_rare:
             strength += NEW_CLIENT
             facts["new_means"] = "client" if use.fingerprint else "port"
@@ -135,7 +148,7 @@ def _is_usual_client(signal: Signal, use: Use, habits: Habits) -> bool:
 
 
 def _is_usual_upload(signal: Signal, use: Use, habits: Habits) -> bool:
-    if signal.detector != "uploads" or not habits.is_habit_of(use.host, use.server, use.port):
+    if signal.detector != "uploads" or not habits.is_habit_of(use.host, use.server, use.port, SCORED_OR_NOT):
         return False
     return int(signal.facts["sent"]) <= 2 * habits.usually_sends(use.host)
 

@@ -23,6 +23,8 @@ def site_in_words(signal: Signal) -> Iterator[str]:
         yield "many hosts here have long had this client"
     if "usual_upload" in facts:
         yield "the host often sends as much, and has long used this server"
+    if "stale_password" in facts:
+        yield "logins have long been failing there like this, as with an old password"
     if "job" in facts:
         yield f"this is its usual work as a {facts['job']}"
     if "acts_as" in facts:
