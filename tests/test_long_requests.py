@@ -35,10 +35,10 @@ def replayed(tmp_path, engine, turns, segment):
 
 
 def requests_in(features):
-    streams = [opening.stream() for opening in features.openings[0]]
+    streams = [stream for (stream,) in features.openings[0].said]
     if exchanges := cut_exchanges(features.batch, features.packets):
-        later = Openings(exchanges.whole, np.arange(len(exchanges.report)), OPENING_BYTES)
-        streams += [opening.stream() for opening in later]
+        later = Openings(exchanges.whole, np.arange(len(exchanges.report)), features.batch.protocols[exchanges.report])
+        streams += [stream for (stream,) in later.said]
     return streams
 
 

@@ -73,7 +73,7 @@ class SessionDetector(Detector):
             self.inputs["facts"] = fact_table(features.talks, self.context.surroundings)
         self.scores = settings.models.session.score_sessions(self.inputs)
         tally.missing_scores += settings.models.session.count_missing(self.scores)
-        firsts = len(features.first_sessions())
+        firsts = features.count_first_sessions()
         self.drift.add(self.scores.score[:firsts])
         tally.scored += firsts + features.late_starters()
 
@@ -89,7 +89,8 @@ class SessionDetector(Detector):
     def margins(self) -> np.ndarray:
         """For each of the latest batch's sessions: the log-odds by which its score is above the threshold."""
         threshold = self.context.settings.threshold("session")
-        return np.array([strength(score, threshold) - 1 for score in self.scores.score.tolist()])
+        scores, which = np.unique(self.scores.score, return_inverse=True)
+        return np.array([strength(score, threshold) - 1 for score in scores.tolist()])[which]
 
     def inputs_of(self, session: int) -> dict[str, np.ndarray]:
         return {name: values[session : session + 1].copy() for name, values in self.inputs.items()}

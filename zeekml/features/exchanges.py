@@ -69,7 +69,7 @@ def _is_rest_of_request(batch: Batch, packets: Packets, rows: np.ndarray) -> np.
 def _begins_exchange(batch: Batch, packets: Packets, rows: np.ndarray) -> np.ndarray:
     report, from_originator = packets.connection[rows], ~packets.backward[rows]
     protocol = batch.protocols[report]
-    is_request = (protocol == TCP) & begins_request(packets.first_word()[rows])
+    is_request = (protocol == TCP) & begins_request(packets.first_word(rows))
     is_query = (protocol == UDP) & np.isin(batch.ports[report, 1], DNS_PORTS)
     # A model knows ICMP as a series of messages, so a sample of it stays whole.
     said = np.flatnonzero(from_originator)

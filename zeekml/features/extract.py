@@ -14,7 +14,7 @@ from zeekml.features.packets import Packets, decode, run_starts
 from zeekml.features.protocols.service import Service, identify
 from zeekml.features.sessions import Sessions
 from zeekml.features.talks import Talk, talks_of
-from zeekml.sensors.batch import ICMP, ICMP6, LATER, OPENING_BYTES, SESSION, SESSION_BYTES, TCP, Batch
+from zeekml.sensors.batch import ICMP, ICMP6, LATER, SESSION, SESSION_BYTES, TCP, Batch
 from zeekml.sensors.headers import ACK, RST, SYN
 from zeekml.site.hosts import HOST_BYTES, on_vlan
 
@@ -65,15 +65,15 @@ class Features:
         data, starts = sessions.payload.tobytes(), range(0, sessions.payload.size, SESSION_BYTES)
         payloads = [data[at : at + length] for at, length in zip(starts, sessions.length.tolist(), strict=True)]
         protocols, ports = batch.protocols[sessions.report].tolist(), batch.ports[sessions.report].tolist()
-        return list(map(identify, payloads, protocols, ports, chain(*self.openings)))
+        said = chain.from_iterable(openings.said for openings in self.openings)
+        return list(map(identify, payloads, protocols, ports, said))
 
     @cached_property
     def talks(self) -> list[Talk]:
         """One for each of ``sessions``."""
-        services, protocols = iter(self.services), self.batch.protocols[self.sessions.report]
         talks: list[Talk] = []
         for openings in self.openings:
-            talks += talks_of(openings, protocols[len(talks) :][: len(openings.connections)], services)
+            talks += talks_of(openings, self.services[len(talks) :][: len(openings.connections)])
         return talks
 
     @cached_property
@@ -124,7 +124,10 @@ class Features:
 
     def first_sessions(self) -> Sessions:
         """Those of ``sessions`` that are a connection's first payload."""
-        return self.sessions.take(slice(np.count_nonzero(self.batch.has(SESSION)[self.sessions.report])))
+        return self.sessions.take(slice(self.count_first_sessions()))
+
+    def count_first_sessions(self) -> int:
+        return int(np.count_nonzero(self.batch.has(SESSION)[self.sessions.report]))
 
     def late_starters(self) -> int:
         """How many connections have their first payload in a later exchange, as their first packets had none."""
@@ -140,10 +143,11 @@ def extract(batch: Batch) -> Features:
     ports = np.where(packets.swapped[:, None], batch.ports[:, ::-1], batch.ports)
     own = Sessions.of(packets, np.arange(len(batch)), batch.protocols, ports)
     sessions = own.take(np.flatnonzero(batch.has(SESSION) & (own.length > 0)))
-    openings = [Openings(packets, sessions.report, OPENING_BYTES)]
+    openings = [Openings(packets, sessions.report, batch.protocols[sessions.report])]
     if exchanges := cut_exchanges(batch, packets):
         report = exchanges.report
         later = Sessions.of(exchanges.packets, report, batch.protocols[report], ports[report])
-        sessions = sessions.followed_by(later.take(np.flatnonzero(later.length)))
-        openings.append(Openings(exchanges.whole, np.flatnonzero(later.length), OPENING_BYTES))
+        spoken = np.flatnonzero(later.length)
+        sessions = sessions.followed_by(later.take(spoken))
+        openings.append(Openings(exchanges.whole, spoken, batch.protocols[report[spoken]]))
     return Features(batch, packets, ports, own, sessions, openings)

@@ -4,63 +4,20 @@ Names are read from this, and not from a session's 784 bytes. Those may end befo
 take in the answer, so that half a name can run on into something else.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from zeekml.features.packets import Packets, run_starts, start_of_own_run
 from zeekml.features.protocols.stream import up_to_first_hole
+from zeekml.sensors.batch import OPENING_BYTES, TCP
 from zeekml.sensors.headers import RST, SYN
 
 _SEQUENCES = 1 << 32
 
-
-class _Payloads(NamedTuple):
-    """One item per packet, in the order of arrival."""
-
-    buffer: bytes
-    starts: list[int]
-    ends: list[int]
-    places: list[int]
-    """In a TCP stream."""
-
-
-@dataclass(slots=True)
-class Opening:
-    """Bytes are only copied when they are asked for."""
-
-    payloads: _Payloads
-    rows: range
-    limit: int
-
-    @classmethod
-    def of(cls, payload: bytes) -> "Opening":
-        return cls(_Payloads(payload, [0], [len(payload)], [0]), range(1), len(payload))
-
-    def first_datagram(self) -> bytes:
-        buffer, starts, ends, _ = self.payloads
-        return buffer[starts[self.rows.start] : ends[self.rows.start]] if self.rows else b""
-
-    def first_datagrams(self, count: int, size: int) -> tuple[bytes, ...]:
-        """At most so many, each cut to that size."""
-        buffer, starts, ends, _ = self.payloads
-        return tuple([buffer[starts[row] : min(ends[row], starts[row] + size)] for row in self.rows[:count]])
-
-    def datagrams(self) -> Iterator[bytes]:
-        buffer, starts, ends, _ = self.payloads
-        return (buffer[starts[row] : ends[row]] for row in self.rows)
-
-    def stream(self) -> bytes:
-        """In sequence order, up to the limit or to the first byte that was lost or not captured."""
-        buffer, starts, ends, places = self.payloads
-        if len(self.rows) == 1 and places[self.rows.start] == 0:
-            return self.first_datagram()
-        pieces = [(places[row], buffer[starts[row] : ends[row]]) for row in self.rows if places[row] < self.limit]
-        return up_to_first_hole(pieces)[: self.limit]
+Messages = tuple[bytes, ...]
+"""One side's datagrams. Of TCP, one item: its stream, up to the first byte that was lost or not captured."""
 
 
 @dataclass(frozen=True)
@@ -68,18 +25,21 @@ class Openings:
     packets: Packets
     connections: np.ndarray
     """Some of the packets' connections, each of which has payload."""
-    limit: int
-    """In bytes, for a stream or for each datagram."""
+    protocols: np.ndarray
+    """Of those connections."""
 
-    def __iter__(self) -> Iterator[Opening]:
+    @cached_property
+    def said(self) -> list[Messages]:
+        """By the side that spoke first, with each item cut to ``OPENING_BYTES``."""
         rows, is_answer = self._payload_rows
-        return self._one_side(rows[~is_answer])
+        return self._messages(rows[~is_answer], OPENING_BYTES)
 
-    def answers(self) -> Iterator[Opening]:
-        """Those of the other side, which may have no packet."""
+    def answers(self, limits: np.ndarray) -> list[Messages]:
+        """By the other side, which may have none, with each item cut to its connection's limit."""
         rows, is_answer = self._payload_rows
-        return self._one_side(rows[is_answer])
+        return self._messages(rows[is_answer], limits)
 
+    @cached_property
     def first_turns(self) -> np.ndarray:
         """How many bytes of a stream were sent before any answer. Negative if the forward side waited to be greeted."""
         packets, (rows, is_answer) = self.packets, self._payload_rows
@@ -98,14 +58,27 @@ class Openings:
         first_payload = rows[start_of_own_run(packets.connection[rows])]
         return rows, packets.backward[rows] != packets.backward[first_payload]
 
-    def _one_side(self, rows: np.ndarray) -> Iterator[Opening]:
+    def _messages(self, rows: np.ndarray, limits: np.ndarray | int) -> list[Messages]:
+        """``rows`` are the packets of one side of each connection."""
         packets = self.packets
-        starts = packets.payload_start[rows]
-        ends = starts + packets.payload_captured[rows].clip(max=self.limit)
-        payloads = _Payloads(packets.buffer.data, starts.tolist(), ends.tolist(), _places(packets, rows).tolist())
-        firsts = np.searchsorted(packets.connection[rows], self.connections).tolist()
-        nexts = np.searchsorted(packets.connection[rows], self.connections + 1).tolist()
-        return map(Opening, repeat(payloads), map(range, firsts, nexts), repeat(self.limit))
+        is_stream, limit = np.zeros(packets.connections, bool), np.zeros(packets.connections, np.int64)
+        is_stream[self.connections], limit[self.connections] = self.protocols == TCP, limits
+        place = _places(packets, rows) * is_stream[packets.connection[rows]]
+        room = limit[packets.connection[rows]] - place
+        rows, place, room = rows[room > 0], place[room > 0], room[room > 0]
+
+        data, starts, places = packets.buffer.data, packets.payload_start[rows], place.tolist()
+        ends = starts + np.minimum(packets.payload_captured[rows], room).clip(max=OPENING_BYTES)
+        pieces = tuple([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
+        firsts, nexts = np.searchsorted(packets.connection[rows], [self.connections, self.connections + 1]).tolist()
+        messages = [pieces[first:end] for first, end in zip(firsts, nexts, strict=True)]
+
+        # Most streams are one piece, which is in its place.
+        is_in_pieces = np.bincount(packets.connection[rows], 1 + (place != 0), packets.connections) > 1
+        for index in np.flatnonzero((is_stream & is_in_pieces)[self.connections]).tolist():
+            own_places = places[firsts[index] : nexts[index]]
+            messages[index] = (up_to_first_hole(zip(own_places, messages[index], strict=True)),)
+        return messages
 
 
 def _places(packets: Packets, rows: np.ndarray) -> np.ndarray:

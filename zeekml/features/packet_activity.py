@@ -24,8 +24,8 @@ _DATAGRAM_LOGIN_PORTS = (88, 5060)
 _RPC_SERVICES, _RPC_PORTS = ("smb", "dce_rpc"), (135, 139, 445)
 
 
-def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray, networks: Networks) -> Activity:
-    """``given`` is by report, and ``margins`` has one for each of the features' sessions."""
+def activity_of(features: Features, given: Given, margins: np.ndarray, networks: Networks) -> Activity:
+    """``margins`` has one for each of the features' sessions."""
     batch, is_later = features.batch, features.batch.has(LATER)
     # A sensor that starts in the middle of many lookups on one socket may see an answer first.
     are_lookups = (
@@ -87,20 +87,19 @@ def activity_of(features: Features, given: dict[int, Given], margins: np.ndarray
     )
 
 
-def _names(features: Features, given: dict[int, Given]) -> dict[str, np.ndarray]:
+def _names(features: Features, given: Given) -> dict[str, np.ndarray]:
     """A report with several sessions goes by its first."""
-    size = len(features.batch)
-    service, server, client, fingerprint, looked_up_as = np.full((5, size), None)
-    indirect, sees_lookups = np.zeros((2, size), bool)
+    size, (looked_up_as, sees_lookups) = len(features.batch), given
+    service, server, client, fingerprint = np.full((4, size), None)
+    indirect = np.zeros(size, bool)
     reports, firsts = np.unique(features.sessions.report, return_index=True)
-    services = [features.services[first] for first in firsts.tolist()]
+    talks = list(map(features.talks.__getitem__, firsts.tolist()))
+    services = [talk.service for talk in talks]
     service[reports] = texts([each.name for each in services])
     server[reports] = texts([each.server_name() for each in services])
     client[reports] = texts([each.client for each in services])
-    fingerprint[reports] = texts([fingerprint_of(features.talks[first]) for first in firsts.tolist()])
+    fingerprint[reports] = texts(list(map(fingerprint_of, talks)))
     indirect[reports] = [each.indirect for each in services]
-    looked_up_as[list(given)] = texts([each.name for each in given.values()])
-    sees_lookups[list(given)] = [each.sees_lookups for each in given.values()]
     is_named = server.astype(bool)
     return {
         "service": service,

@@ -1,6 +1,5 @@
 """Decodes a batch's frames, whatever link layer or tunnel precedes their IP header."""
 
-import socket
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from zeekml.sensors import headers
 from zeekml.sensors.batch import LATER, SESSION, Batch
 from zeekml.sensors.copies import are_copies, fingerprints
 from zeekml.sensors.headers import ACK, SYN, Bytes
+from zeekml.site import hosts
 
 MAX_PREFIX = 512
 """The IP header starts within this many bytes of a frame."""
@@ -52,9 +52,9 @@ class Packets:
     def take(self, rows: np.ndarray) -> "Packets":
         return replace(self, **{name: getattr(self, name)[rows] for name in _PER_PACKET})
 
-    def first_word(self) -> np.ndarray:
-        """The first four bytes of each packet's payload, or zero."""
-        return self.buffer.u32(self.payload_start) * (self.payload_captured >= 4)
+    def first_word(self, rows: np.ndarray) -> np.ndarray:
+        """The first four bytes of each of these packets' payload, or zero."""
+        return self.buffer.u32(self.payload_start[rows]) * (self.payload_captured[rows] >= 4)
 
 
 def decode(batch: Batch) -> Packets:
@@ -132,9 +132,7 @@ def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.nda
 
     One frame is searched, and its offset is then tried on all that remain: a capture has few offsets.
     """
-    packed = {
-        host: socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host) for host in set(batch.hosts)
-    }
+    packed = {host: hosts.packed(host) for host in set(batch.hosts)}
     seams, is_v6 = _seams(batch.hosts, packed)
     start = np.full(len(connection), buffer.size)
     sender = np.zeros(len(connection), np.int64)
@@ -167,14 +165,14 @@ def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.nda
     return start, sender
 
 
-def _seams(hosts: list[str], packed: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray]:
+def _seams(ends: list[str], packed: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray]:
     """Per report: the seam of a packet from each end, and whether it is IPv6.
 
     The seam is where the two addresses meet in an IP header: the source's last four bytes and the destination's
     first four. It is one number, so it can be compared for all packets at once.
     """
     described = {host: address[:4] + address[-4:] + bytes([len(address), 0, 0, 0]) for host, address in packed.items()}
-    words = np.frombuffer(b"".join(map(described.__getitem__, hosts)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
+    words = np.frombuffer(b"".join(map(described.__getitem__, ends)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
     head, tail, length = words[:, :, 0], words[:, :, 1], words[:, :, 2]
     return tail | head[:, ::-1] << np.uint64(32), length[:, 0] == 16
 

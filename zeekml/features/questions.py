@@ -46,9 +46,9 @@ def queries_of(features: Features) -> list[Query]:
     asked = asked[np.argsort(batch.reported[report[asked]], kind="stable")]
     found = {}
     for key, row, a, b in zip(*(column[asked].tolist() for column in (exchange, report, start, end)), strict=True):
-        message = buffer.data[a:b]
-        if name := clean_name(dns.query_name(message)):
-            found[key, name] = Query(row, name, dns.query_type(message), codes.get(key, NO_ANSWER))
+        question = dns.question(buffer.data[a:b])
+        if name := clean_name(question.name):
+            found[key, name] = Query(row, name, question.kind, codes.get(key, NO_ANSWER))
     return list(found.values())
 
 
@@ -72,10 +72,11 @@ def requests_of(features: Features) -> list[Request]:
 
 def credentials_in(request: bytes, path: bytes) -> tuple[int, bool]:
     """As the last fields of ``Request``."""
-    head, _, body = request.partition(b"\r\n\r\n")
-    parameters = (path.partition(b"?")[2] + b"&" + body[:_LONGEST_FORM]).lower()
-    if password := _PASSWORD.search(parameters):
-        return zlib.crc32(b" ".join([password[1], *_USER.findall(parameters)])), True
+    (head, _, body), query = request.partition(b"\r\n\r\n"), path.partition(b"?")[2]
+    if query or body:
+        parameters = (query + b"&" + body[:_LONGEST_FORM]).lower()
+        if password := _PASSWORD.search(parameters):
+            return zlib.crc32(b" ".join([password[1], *_USER.findall(parameters)])), True
     header = _AUTHORIZATION.search(head)
     return zlib.crc32(header[0]) if header else 0, False
 
@@ -83,7 +84,8 @@ def credentials_in(request: bytes, path: bytes) -> tuple[int, bool]:
 def _statuses(openings: Openings) -> np.ndarray:
     """Of each opening's first answer, not counting "100 Continue"."""
     packets = openings.packets
-    rows = np.flatnonzero((packets.first_word() == _HTTP) & (packets.payload_captured >= _STATUS_AT + 3))
+    rows = np.flatnonzero(packets.payload_captured >= _STATUS_AT + 3)
+    rows = rows[packets.first_word(rows) == _HTTP]
     digits = packets.buffer.u8(packets.payload_start[rows, None] + _STATUS_AT + np.arange(3)) - ord("0")
     status = digits @ np.array([100, 10, 1])
     is_final = ((digits >= 0) & (digits <= 9)).all(axis=1) & (status > 100)

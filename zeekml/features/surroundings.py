@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zeekml.features.activity import are_pings, texts
 from zeekml.features.extract import Features
 from zeekml.features.name_lists import name_lists
 from zeekml.features.protocols import dns
@@ -12,13 +13,13 @@ from zeekml.features.protocols.service import clean_name
 from zeekml.features.talks import Talk
 from zeekml.sensors.batch import DAY, FIRST, HOUR, ICMP, ICMP6, LATER, MINUTE, TCP, UDP
 from zeekml.site.hosts import address_of
-from zeekml.site.networks import Networks, is_group
+from zeekml.site.networks import Networks
 from zeekml.state import Table
 
 MAX_ADDRESSES = 200_000
 MAX_CLIENTS = 50_000
 JUST_BEFORE = 10 * MINUTE
-_ECHO = {ICMP: 8, ICMP6: 128}
+_NOTHING_KNOWN: tuple[str | None, bool, bool] = None, False, False
 
 
 class Surroundings(NamedTuple):
@@ -38,10 +39,10 @@ class Surroundings(NamedTuple):
 
 
 class Given(NamedTuple):
-    """What a client's lookups say of an address that it connects to, as in ``Surroundings``."""
+    """For each report: what its client's lookups say of the address that it connects to, as in ``Surroundings``."""
 
-    name: str | None
-    sees_lookups: bool
+    looked_up_as: np.ndarray
+    sees_lookups: np.ndarray
 
 
 @dataclass(slots=True)
@@ -57,82 +58,71 @@ class Lookups:
     def __init__(self) -> None:
         self._names = Table(str, DAY, MAX_ADDRESSES)
         self._clients = Table(_Client, HOUR, MAX_CLIENTS)
-        self.given: dict[int, Given] = {}
-        """By report of the latest batch: for those with a session, and for all first ones."""
+        self.given = Given(texts([]), np.zeros(0, bool))
+        """Of the latest batch. It is known for the reports with a session, and for all first ones."""
 
     def surroundings(self, features: Features, networks: Networks) -> list[Surroundings]:
         """One for each of the features' sessions. Call it once for every batch."""
-        batch, reports = features.batch, features.sessions.report
-        swapped = features.packets.swapped[reports]
-        unopened = (batch.protocols == TCP) & ~features.packets.opened & ~batch.has(LATER)
-        ports = features.ports[reports]
-        # A datagram from a service's port to a passing one is an answer.
-        is_answer = (batch.protocols[reports] == UDP) & (ports[:, 0] < 1024) & (ports[:, 1] >= 1024)
-        is_other_icmp = np.any([(batch.protocols == p) & (batch.ports[:, 0] != kind) for p, kind in _ECHO.items()], 0)
-        midstream = (unopened | is_other_icmp | features.is_reaction)[reports] | is_answer
-        columns = 2 * reports + swapped, 2 * reports + ~swapped, ports[:, 1], midstream, batch.reported[reports]
-        rows = list(zip(features.talks, *(column.tolist() for column in columns), strict=True))
+        batch, count = features.batch, len(features.sessions)
+        is_unspoken = batch.has(FIRST)
+        is_unspoken[features.sessions.report] = False
+        # The sessions come first in all these columns, and then the first reports without one.
+        reports = np.concatenate([features.sessions.report, np.flatnonzero(is_unspoken)])
+        swapped, hosts = features.packets.swapped[reports], texts(features.hosts)
+        clients, servers = hosts[2 * reports + swapped].tolist(), hosts[2 * reports + ~swapped].tolist()
+        client_inside, server_inside, _ = networks.places(clients[:count], servers[:count])
+        to_group = networks.are_groups(servers[:count])
 
-        hosts, found = features.hosts, [Surroundings(0)] * len(rows)
-        inside = {host: host in networks for host in set(hosts)}
-        self.given, unspoken = {}, _unspoken(features)
-        for session in np.argsort(reports, kind="stable").tolist():
-            talk, source, target, port, is_midstream, now = rows[session]
-            self._look_up_before(source // 2, unspoken)
-            client, server = hosts[source], hosts[target]
-            if is_group(server):
-                found[session] = Surroundings(port, inside[client], True, True)
-                continue
-            before = self._clients.get(client, now)
-            found[session] = Surroundings(
-                port,
-                inside[client],
-                inside[server],
-                False,
-                is_midstream,
-                self._names.get(f"{client} {address_of(server)}", now),
-                bool(before and before.answered),
-                bool(before and before.asked_own_address and now - before.asked_own_address <= JUST_BEFORE),
-            )
-            self.given[source // 2] = Given(found[session].looked_up_as, found[session].sees_lookups)
-            if talk.service.server:
-                self._learn(talk, talk.service.server, client, before or _Client(), now)
-        self._look_up_before(len(batch), unspoken)
-        return found
+        order = np.argsort(reports, kind="stable")
+        order = order[np.append(~to_group, np.ones(len(reports) - count, bool))[order]]
+        known = [_NOTHING_KNOWN] * len(reports)
+        talks, times = features.talks, batch.reported[reports].tolist()
+        for row in order.tolist():
+            known[row] = self.look_up(clients[row], servers[row], times[row])
+            if row < count and (name := talks[row].service.server):
+                self._learn(talks[row], name, clients[row], times[row])
+        names, sees_lookups, asked_own_address = map(list, zip(*known, strict=True)) if known else ([], [], [])
 
-    def look_up(self, host: str, server: str, now: int) -> Given:
-        client = self._clients.get(host, now)
-        return Given(self._names.get(f"{host} {address_of(server)}", now), bool(client and client.answered))
+        self.given = Given(np.full(len(batch), None), np.zeros(len(batch), bool))
+        self.given.looked_up_as[reports[order]] = texts(names)[order]
+        self.given.sees_lookups[reports[order]] = np.array(sees_lookups, bool)[order]
+        ports, midstream = features.ports[reports[:count], 1], _are_midstream(features)
+        columns = ports, client_inside, server_inside | to_group, to_group, midstream & ~to_group
+        return list(map(Surroundings, *(c.tolist() for c in columns), names, sees_lookups, asked_own_address))
+
+    def look_up(self, host: str, server: str, now: int) -> tuple[str | None, bool, bool]:
+        """As the last fields of ``Surroundings``."""
+        name, client = self._names.get(f"{host} {address_of(server)}", now), self._clients.get(host, now)
+        if client is None:
+            return name, False, False
+        return name, client.answered > 0, client.asked_own_address > 0 and now - client.asked_own_address <= JUST_BEFORE
 
     def remember(self, host: str, name: str, addresses: list[str], now: int) -> None:
         for address in addresses:
             self._names.put(f"{host} {address}", name, now)
-        self._clients.put(host, self._clients.get(host, now) or _Client(), now).answered = now
+        self._client(host, now).answered = now
 
-    def _look_up_before(self, report: int, unspoken: list[tuple[int, str, str, int]]) -> None:
-        while unspoken and unspoken[-1][0] < report:
-            earlier, client, server, now = unspoken.pop()
-            self.given[earlier] = self.look_up(client, server, now)
+    def _client(self, host: str, now: int) -> _Client:
+        return self._clients.put(host, self._clients.get(host, now) or _Client(), now)
 
-    def _learn(self, talk: Talk, name: str, host: str, client: _Client, now: int) -> None:
+    def _learn(self, talk: Talk, name: str, host: str, now: int) -> None:
         if talk.service.name != "dns":
             if name_lists().tells_address(name):
-                client.asked_own_address = now
-                self._clients.put(host, client, now)
+                self._client(host, now).asked_own_address = now
             return
         for message in talk.answers:
             message = dns.without_length(message) if talk.protocol == TCP else message
             if (answer := dns.answer(message)) and answer.addresses:
                 # One socket may ask about several names.
-                asked = name if len(talk.answers) == 1 else clean_name(dns.query_name(message)) or name
+                asked = name if len(talk.answers) == 1 else clean_name(dns.question(message).name) or name
                 self.remember(host, asked, answer.addresses, now)
 
 
-def _unspoken(features: Features) -> list[tuple[int, str, str, int]]:
-    """The first reports without a session, last first: each one's number, client, server and time."""
-    wanted = features.batch.has(FIRST)
-    wanted[features.sessions.report] = False
-    reports, hosts = np.flatnonzero(wanted)[::-1], features.hosts
-    swapped = features.packets.swapped[reports]
-    clients, servers = (map(hosts.__getitem__, (2 * reports + end).tolist()) for end in (swapped, ~swapped))
-    return list(zip(reports.tolist(), clients, servers, features.batch.reported[reports].tolist(), strict=True))
+def _are_midstream(features: Features) -> np.ndarray:
+    """For each session."""
+    batch, protocols, ports = features.batch, features.batch.protocols, features.ports
+    is_unopened = (protocols == TCP) & ~features.packets.opened & ~batch.has(LATER)
+    # A datagram from a service's port to a passing one is an answer.
+    is_answer = (protocols == UDP) & (ports[:, 0] < 1024) & (ports[:, 1] >= 1024)
+    is_other_icmp = ((protocols == ICMP) | (protocols == ICMP6)) & ~are_pings(protocols, batch.ports[:, 0])
+    return (is_unopened | is_answer | is_other_icmp | features.is_reaction)[features.sessions.report]

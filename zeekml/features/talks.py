@@ -1,6 +1,5 @@
 """What the two sides of each session said, as far as every kind of sensor keeps it."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,16 +25,13 @@ class Talk(NamedTuple):
         return self.answers[0] if self.answers else b""
 
 
-def talks_of(openings: Openings, protocols: np.ndarray, services: Iterator[Service]) -> Iterator[Talk]:
+def talks_of(openings: Openings, services: list[Service]) -> list[Talk]:
     """Takes one of ``services`` for each opening."""
-    columns = protocols.tolist(), openings, openings.answers(), openings.first_turns().tolist()
-    for protocol, opening, answer, turn in zip(*columns, strict=True):
-        answers: tuple[bytes, ...]
-        if protocol == TCP:
-            said, size = opening.stream()[: max(abs(turn), SESSION_BYTES)], abs(turn)
-            answers = (answer.stream()[: SESSION_BYTES - size],) if size < SESSION_BYTES and answer.rows else ()
-        else:
-            said = opening.first_datagram()[:SESSION_BYTES]
-            size = len(said)
-            answers = answer.first_datagrams(OPENING_DATAGRAMS // 2, SESSION_BYTES)
-        yield Talk(protocol, next(services), said, answers, size, turn < 0)
+    is_stream, turns = openings.protocols == TCP, openings.first_turns
+    first_turn = np.abs(turns)
+    most_said = np.maximum(first_turn * is_stream, SESSION_BYTES).tolist()
+    said = [messages[0][:most] if messages else b"" for messages, most in zip(openings.said, most_said, strict=True)]
+    answers = [each[: OPENING_DATAGRAMS // 2] for each in openings.answers(SESSION_BYTES - first_turn * is_stream)]
+    first_turn = np.where(is_stream, first_turn, np.fromiter(map(len, said), np.int64, len(said)))
+    protocols, server_first = openings.protocols.tolist(), (turns < 0).tolist()
+    return list(map(Talk, protocols, services, said, answers, first_turn.tolist(), server_first))

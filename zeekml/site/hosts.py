@@ -1,6 +1,7 @@
 """How a host is named: by its address and, where Zeek keys connections by VLAN, by that too, as in ``10.0.0.5%7``."""
 
 import re
+import socket
 
 import numpy as np
 
@@ -22,6 +23,11 @@ def on_vlan(address: str, vlan: str) -> str:
 
 def address_of(host: str) -> str:
     return host.partition("%")[0]
+
+
+def packed(address: str) -> bytes:
+    """As in an IP header. Raises ``OSError`` for what is no address."""
+    return socket.inet_pton(socket.AF_INET6 if ":" in address else socket.AF_INET, address)
 
 
 def vlan_of(host: str) -> str:

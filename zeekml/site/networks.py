@@ -2,8 +2,10 @@
 
 import ipaddress
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +22,9 @@ PRIVATE = (
 """Unlike Zeek's ``private_address_space``, these leave out the ranges for documentation and benchmarks."""
 
 _DIRECTIONS = {(True, True): INTERNAL, (True, False): OUTBOUND, (False, True): INBOUND, (False, False): EXTERNAL}
-_BROADCAST = ipaddress.ip_address("255.255.255.255")
 
 _MAX_PLACES = 1 << 17
-_INSIDE, _GROUP = 1, 2
+_INSIDE, _GROUP, _MAY_BE_GROUP = 1, 2, 4
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 parse_address = lru_cache(1 << 16)(ipaddress.ip_address)
@@ -34,11 +35,9 @@ def parse_network(text: str) -> Network:
     return ipaddress.ip_network(re.sub(r"^\[(.*)\]", r"\1", text), strict=False)
 
 
-@lru_cache(1 << 16)
-def is_group(host: str) -> bool:
-    """Whether it stands for many hosts: by multicast, or as the broadcast address."""
-    address = parse_address(address_of(host))
-    return address.is_multicast or address == _BROADCAST
+def _bounds(networks: Iterable[Any]) -> list[int]:
+    """The first address of each range, and the first behind it. One inside comes after an odd number of them."""
+    return [bound for each in ipaddress.collapse_addresses(networks) for bound in (int(each[0]), int(each[-1]) + 1)]
 
 
 class Networks:
@@ -51,34 +50,32 @@ class Networks:
             self.named = tuple(parse_network(word) for word in re.findall(r"[^\s,]+", text))
         except ValueError as error:
             raise ZeekMLError(f"the local networks are subnets such as 192.0.2.0/24, but {error}") from error
-        self._places: dict[str, int] = {}
-        self._prefixes: dict[tuple[int, int], set[int]] = {}
-        for network in (*self.named, *map(parse_network, PRIVATE)):
-            spare_bits = network.max_prefixlen - network.prefixlen
-            self._prefixes.setdefault((network.version, spare_bits), set()).add(int(network[0]) >> spare_bits)
-        self._is_inside = lru_cache(1 << 16)(self._look_up)
+        inside = (*self.named, *map(parse_network, PRIVATE))
+        self._bounds = {length: _bounds(n for n in inside if n.max_prefixlen == 8 * length) for length in (4, 16)}
+        self._place_of = lru_cache(_MAX_PLACES)(self._look_up)
 
     def __contains__(self, host: str) -> bool:
-        return self._is_inside(host)
+        return self._place_of(host) & _INSIDE > 0
 
-    def _look_up(self, host: str) -> bool:
-        address = parse_address(address_of(host))
-        return any(
-            version == address.version and int(address) >> spare_bits in prefixes
-            for (version, spare_bits), prefixes in self._prefixes.items()
-        )
+    def _look_up(self, host: str) -> int:
+        address = hosts.packed(address_of(host))
+        is_inside = bisect_right(self._bounds[len(address)], int.from_bytes(address, "big")) % 2
+        is_group = address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4
+        return _INSIDE * is_inside | _GROUP * is_group | _MAY_BE_GROUP * hosts.is_group(host)
+
+    def _places_of(self, names: list[str]) -> np.ndarray:
+        return np.fromiter(map(self._place_of, names), np.int8, len(names))
 
     def places(self, sources: list[str], targets: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For many connections at once: the source is inside; the target is; the target is a group or may be one."""
-        known, ends = self._places, sources + targets
-        if len(known) > _MAX_PLACES:
-            known.clear()
-        for host in set(ends).difference(known):
-            known[host] = _INSIDE * (host in self) | _GROUP * hosts.is_group(host)
-        source, target = np.fromiter(map(known.__getitem__, ends), np.int8, len(ends)).reshape(2, -1)
-        return source & _INSIDE > 0, target & _INSIDE > 0, target & _GROUP > 0
+        source, target = self._places_of(sources), self._places_of(targets)
+        return source & _INSIDE > 0, target & _INSIDE > 0, target & _MAY_BE_GROUP > 0
+
+    def are_groups(self, names: list[str]) -> np.ndarray:
+        """Whether each is sure to stand for many hosts: by multicast, or as the broadcast address."""
+        return self._places_of(names) & _GROUP > 0
 
     def direction(self, source: str, target: str) -> str:
         """What is sent to a group, or to everyone, stays on its sender's side."""
         from_inside = source in self
-        return _DIRECTIONS[from_inside, from_inside if is_group(target) else target in self]
+        return _DIRECTIONS[from_inside, from_inside if self._place_of(target) & _GROUP else target in self]

@@ -1,8 +1,8 @@
 """Protocol facts: what a session says and where, as one row of numbers. Those of other protocols than its own are 0."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from collections.abc import Sequence
+from itertools import accumulate, chain, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,16 @@ from zeekml.features.facts.handshake import CertificateFacts, HelloFacts, certif
 from zeekml.features.facts.lookup import LookupFacts, lookup_facts
 from zeekml.features.facts.name import NO_NAME, NameFacts, name_facts
 from zeekml.features.facts.raw import PingFacts, RawFacts, ping_facts, raw_facts
-from zeekml.features.facts.request import HeaderFacts, TargetFacts, header_facts, target_facts
+from zeekml.features.facts.request import (
+    BodyFacts,
+    CookieFacts,
+    HeaderFacts,
+    TargetFacts,
+    body_facts,
+    cookie_facts,
+    header_facts,
+    target_facts,
+)
 from zeekml.features.facts.response import ResponseFacts, response_facts
 from zeekml.features.facts.setting import SettingFacts, setting_facts
 from zeekml.features.injection import Injection, injection_in
@@ -26,8 +35,8 @@ class InjectionFacts(NamedTuple):
 
 
 GROUPS: tuple[Any, ...] = (
-    SettingFacts, NameFacts, HeaderFacts, TargetFacts, InjectionFacts, ResponseFacts, HelloFacts, CertificateFacts,
-    LookupFacts, RawFacts, PingFacts,
+    SettingFacts, NameFacts, HeaderFacts, TargetFacts, CookieFacts, BodyFacts, InjectionFacts, ResponseFacts,
+    HelloFacts, CertificateFacts, LookupFacts, RawFacts, PingFacts,
 )  # fmt: skip
 NAMES: tuple[str, ...] = tuple(name for group in GROUPS for name in group._fields)
 COLUMN = {name: column for column, name in enumerate(NAMES)}
@@ -36,48 +45,54 @@ _UNSEEN_TARGET = TargetFacts(program_file=True)
 """A program is not in disguise for the request's being lost."""
 
 
+Facts = tuple[float, ...]
+"""One of ``GROUPS``."""
+
+
 def fact_table(talks: Sequence[Talk], surroundings: Sequence[Surroundings]) -> np.ndarray:
     """A row for each talk, with the columns ``NAMES``."""
-    found: dict[type, tuple[list[int], list[tuple[float, ...]]]] = defaultdict(lambda: ([], []))
-    for row, (talk, around) in enumerate(zip(talks, surroundings, strict=True)):
-        for facts in _facts_of(talk, around):
-            rows, values = found[type(facts)]
-            rows.append(row)
-            values.append(facts)
+    # Many rows have the same facts of a group, and those are turned into numbers once.
+    rows_with: dict[Any, dict[Facts, list[int]]] = {group: defaultdict(list) for group in GROUPS}
+    for row, found in enumerate(starmap(_facts_of, zip(talks, surroundings, strict=True))):
+        for facts in found:
+            rows_with[type(facts)][facts].append(row)
     table = np.zeros((len(talks), len(NAMES)), np.float32)
-    for group, (rows, values) in found.items():
-        numbers = np.fromiter(chain.from_iterable(values), np.float32).reshape(len(rows), -1)
-        table[rows, _FIRST_COLUMN[group] : _FIRST_COLUMN[group] + numbers.shape[1]] = numbers
+    for group, alike in rows_with.items():
+        if alike:
+            numbers = np.fromiter(chain.from_iterable(alike), np.float32).reshape(len(alike), -1)
+            rows = np.fromiter(chain.from_iterable(alike.values()), np.intp)
+            columns = slice(_FIRST_COLUMN[group], _FIRST_COLUMN[group] + len(group._fields))
+            table[rows, columns] = np.repeat(numbers, list(map(len, alike.values())), axis=0)
     return table
 
 
-def _facts_of(talk: Talk, around: Surroundings) -> Iterator[tuple[float, ...]]:
-    service = talk.service
+def _facts_of(talk: Talk, around: Surroundings) -> list[Facts]:
     if around.to_group:
-        yield setting_facts(talk, around, NO_NAME, False)
-        return
-    own_name = service.server if service.server and not service.names_address() else None
-    name = own_name or (None if service.indirect else around.looked_up_as)
+        return [setting_facts(talk, around, NO_NAME, False)]
+    service, server, indirect, _ = talk.service
+    own_name = server if server and not talk.service.names_address() else None
+    name = own_name or (None if indirect else around.looked_up_as)
     about_name = name_facts(name) if name else NO_NAME
-    is_impostor = about_name.rank == POPULAR and around.server_inside and not (service.indirect or around.looked_up_as)
-    yield setting_facts(talk, around, about_name, is_impostor)
+    is_impostor = about_name.rank == POPULAR and around.server_inside and not (indirect or around.looked_up_as)
+    found: list[Facts] = [setting_facts(talk, around, about_name, is_impostor)]
     if name and not is_impostor:
-        yield about_name
-    if service.name == "dns":
-        yield lookup_facts(talk)
-    elif service.name == "http":
-        yield from _web_facts(talk)
-    elif service.name == "ssl":
-        yield hello_facts(talk.said, own_name is not None)
+        found.append(about_name)
+    if service == "dns":
+        found.append(lookup_facts(talk))
+    elif service == "http":
+        found += _web_facts(talk)
+    elif service == "ssl":
+        found.append(hello_facts(talk.said, own_name is not None))
         if certificates := tls.certificates(talk.answer):
-            yield certificate_facts(certificates)
-    elif service.name == "icmp":
+            found.append(certificate_facts(certificates))
+    elif service == "icmp":
         if not around.midstream:
-            yield ping_facts(talk)
-    elif service.name is None:
-        yield raw_facts(talk)
+            found.append(ping_facts(talk))
+    elif service is None:
+        found.append(raw_facts(talk))
         if b" HTTP/1." in talk.said or talk.said.startswith(b"${"):
-            yield InjectionFacts(injection_of(talk).score)
+            found.append(InjectionFacts(injection_of(talk).score))
+    return found
 
 
 def injection_of(talk: Talk) -> Injection:
@@ -89,16 +104,20 @@ def _request_and_answer(talk: Talk) -> tuple[bytes, bytes]:
     return (talk.answer, talk.said) if talk.said.startswith(b"HTTP/") else (talk.said, talk.answer)
 
 
-def _web_facts(talk: Talk) -> Iterator[tuple[float, ...]]:
+def _web_facts(talk: Talk) -> list[Facts]:
     asked, answer = _request_and_answer(talk)
+    found: list[Facts] = []
     target = _UNSEEN_TARGET
     if asked:
         request = http.message(asked)
-        target = target_facts(request, talk.service.names_address())
-        yield target
+        target = target_facts(request.first_line, talk.service.names_address())
+        found.append(target)
         if not target.connect:
-            yield header_facts(request)
-        if score := injection_of(talk).score:
-            yield InjectionFacts(score)
+            found += header_facts(request), body_facts(request)
+            if cookie := request.headers.get(b"cookie"):
+                found.append(cookie_facts(cookie))
+        if score := injection_in(asked).score:
+            found.append(InjectionFacts(score))
     if response := http.final_response(answer):
-        yield response_facts(response, target)
+        found.append(response_facts(response, target))
+    return found

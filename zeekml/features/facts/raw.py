@@ -18,7 +18,8 @@ from zeekml.features.facts.shapes import (
 from zeekml.features.talks import Talk
 
 _MINING = re.compile(
-    rb'"method":\s*"(?:mining\.|eth_submitlogin|eth_getwork)|"method":\s*"login".*"(?:agent|pass)"|"job_id":', re.DOTALL
+    r'"method":\s*"(?:mining\.|eth_submitlogin|eth_getwork)|"method":\s*"login".*"(?:agent|pass)"|"job_id":',
+    re.DOTALL | re.ASCII,
 )
 """The Stratum protocol and its relatives."""
 _SEPARATOR = re.compile(rb"\||<[|*]>|::|~|\^|#|@@")

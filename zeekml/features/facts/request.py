@@ -78,10 +78,16 @@ class TargetFacts(NamedTuple):
     """Per character of the part that has most."""
     parameters: int = 0
     longest_token: int = 0
+
+
+class CookieFacts(NamedTuple):
     cookie_length: int = 0
     cookie_nameless: bool = False
     cookie_lone_token: int = 0
     """The length of a cookie that is alone, and all of one encoding."""
+
+
+class BodyFacts(NamedTuple):
     body_length: int = 0
     body_binary: bool = False
     body_encoded: bool = False
@@ -91,6 +97,10 @@ class TargetFacts(NamedTuple):
     body_mislabelled: bool = False
     """It is said to be a form or text, and is not."""
     victim_details: int = 0
+    """In the body or the query."""
+
+
+_NO_BODY = BodyFacts()
 
 
 def header_facts(request: Message) -> HeaderFacts:
@@ -146,28 +156,20 @@ def _header_facts(
     )
 
 
-def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
-    method, _, rest = request.first_line.partition(b" ")
-    target = rest.rpartition(b" HTTP/")[0] or rest
+@lru_cache(1 << 11)
+def target_facts(request_line: bytes, host_is_address: bool) -> TargetFacts:
+    method, target = _method_and_target(request_line)
     if method == b"CONNECT":
         return TargetFacts(connect=True, host_is_address=host_is_address)
-    if not target.startswith(b"/"):
-        target = b"/" + target.partition(b"//")[2].partition(b"/")[2]
     path, _, query = target.partition(b"?")
     _, dot, extension = path.rpartition(b"/")[2].rpartition(b".")
     extension = extension.lower() if dot else b""
     parts = [part[:200] for part in path.removesuffix(b"." + extension).split(b"/")[-4:] if len(part) > 2]
     oddness, switching = zip(*map(_spelling, parts or [b""]), strict=True)
-    cookie, body = request.headers.get(b"cookie", b""), request.body[:512]
-    kind, declared = request.headers.get(b"content-type", b"").lower(), request.headers.get(b"content-length", b"")
-    is_multipart = kind.startswith(b"multipart/")
-    is_binary = bool(body) and not is_multipart and printable_share(body) < 0.9
-    is_structured = body.lstrip()[:1] in (b"{", b"[", b"<") and not is_binary
-    is_form = b"urlencoded" in kind
     return TargetFacts(
         post=method == b"POST",
         other_method=method != b"POST" and method != b"GET",
-        old_version=rest.endswith(b"HTTP/1.0"),
+        old_version=request_line.partition(b" ")[2].endswith(b"HTTP/1.0"),
         host_is_address=host_is_address,
         path_length=len(path),
         path_depth=path.count(b"/"),
@@ -182,9 +184,35 @@ def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
         path_switches=max(switching),
         parameters=query.count(b"&") + bool(query),
         longest_token=max(map(len, _TOKEN.findall(target)), default=0),
+    )
+
+
+def _method_and_target(request_line: bytes) -> tuple[bytes, bytes]:
+    """The target begins with its path, even in a request to a proxy."""
+    method, _, rest = request_line.partition(b" ")
+    target = rest.rpartition(b" HTTP/")[0] or rest
+    return method, target if target.startswith(b"/") else b"/" + target.partition(b"//")[2].partition(b"/")[2]
+
+
+def cookie_facts(cookie: bytes) -> CookieFacts:
+    return CookieFacts(
         cookie_length=len(cookie),
         cookie_nameless=len(cookie) > 16 and not _NAMED_COOKIE.match(cookie),
         cookie_lone_token=len(cookie) if _ENCODED.fullmatch(cookie) else 0,
+    )
+
+
+def body_facts(request: Message) -> BodyFacts:
+    query, body = _method_and_target(request.first_line)[1].partition(b"?")[2], request.body[:512]
+    declared = request.headers.get(b"content-length", b"")
+    kind = request.headers.get(b"content-type", b"").lower()
+    if not (query or body or declared or kind):
+        return _NO_BODY
+    is_multipart = kind.startswith(b"multipart/")
+    is_binary = bool(body) and not is_multipart and printable_share(body) < 0.9
+    is_structured = body.lstrip()[:1] in (b"{", b"[", b"<") and not is_binary
+    is_form = b"urlencoded" in kind
+    return BodyFacts(
         body_length=int(declared[:9]) if declared.isdigit() else len(body),
         body_binary=is_binary,
         body_encoded=bool(_ENCODED.fullmatch(body.rpartition(b"%")[0] if b"%" in body[-2:] else body)),
@@ -192,7 +220,7 @@ def target_facts(request: Message, host_is_address: bool) -> TargetFacts:
         body_multipart=is_multipart,
         body_mislabelled=(is_binary and (is_form or kind.startswith(b"text/") or b"json" in kind))
         or (is_form and len(body) > 60 and not is_structured and not _FORM.match(body)),
-        victim_details=victim_details(plain(query + b" " + body).replace(b"%20", b" ")) if query or body else 0,
+        victim_details=victim_details(plain(query + b" " + body).replace("%20", " ")) if query or body else 0,
     )
 
 

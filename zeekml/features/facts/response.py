@@ -55,7 +55,7 @@ def response_facts(response: Message, asked: TargetFacts) -> ResponseFacts:
     is_opaque = not is_program and not is_known and (is_binary or bool(_ENCODED.match(body)))
     is_for_windows = is_program and not body.startswith((b"\x7fELF", b"\xcf\xfa", b"\xca\xfe"))
     is_misnamed = not asked.program_file and (is_for_windows or not asked.no_extension)
-    text = plain(body) if is_text else b""
+    text = plain(body) if is_text else ""
     return ResponseFacts(
         answered=True,
         status_ok=status == b"200",
@@ -66,8 +66,8 @@ def response_facts(response: Message, asked: TargetFacts) -> ResponseFacts:
         answer_windows_program=is_for_windows,
         answer_java_class=is_program and body.startswith(b"\xca\xfe"),
         answer_disguised_program=is_program and (is_misnamed or kind.startswith((b"image/", b"text/"))),
-        answer_script=not is_markup and is_script(text),
-        answer_shell=is_shell(text),
+        answer_script=is_text and not is_markup and is_script(text),
+        answer_shell=is_text and is_shell(text),
         answer_markup=is_markup,
         answer_known_file=is_known,
         answer_opaque=is_opaque,

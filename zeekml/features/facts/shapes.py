@@ -1,52 +1,87 @@
 """Measures of any run of bytes, and the telltale texts that several protocols can carry."""
 
 import re
-from collections.abc import Callable
 
 SAMPLE = 256
 """Measures are taken over at most so many first bytes."""
 
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
+_ALL_BYTES = bytes(range(256))
+_LOWER_CASE = _ALL_BYTES.lower()
 _CLASSES = bytes(
     ord("a") if chr(byte).islower() else ord("A") if chr(byte).isupper() else ord("0") if chr(byte).isdigit() else 32
     for byte in range(128)
 ) + bytes([32] * 128)
 
 
-def _telltale(pattern: bytes, *clues: bytes) -> Callable[[bytes], bool]:
-    """A test for the pattern, of which every match has one of the clues. Looking for those first is far quicker."""
-    search = re.compile(pattern).search
-    return lambda text: any(map(text.__contains__, clues)) and search(text) is not None
+class _Telltales:
+    """Patterns for what ``plain`` gives, each under a clue that all its matches hold. A clue is far quicker to find."""
+
+    def __init__(self, by_clue: dict[str, str]) -> None:
+        self._searches = [(clue, re.compile(pattern, re.ASCII).search) for clue, pattern in by_clue.items()]
+
+    def __call__(self, text: str) -> bool:
+        for clue, search in self._searches:  # noqa: SIM110 (a generator would double the time)
+            if clue in text and search(text):
+                return True
+        return False
 
 
 PROGRAM = re.compile(rb"(?:....)?(?:MZ|\x7fELF|\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe\x00\x00\x00[\x2d-\x50])", re.DOTALL)
 """For Windows, Linux, macOS or Java, perhaps behind its length."""
 MACHINE_CODE = re.compile(rb"\xfc\xe8.\x00\x00\x00|\xfc\x48\x83\xe4\xf0|\x90{8}", re.DOTALL)
 """Bare x86 code: it clears the direction flag and finds its own place, or it begins with a slide of no-ops."""
-is_script = _telltale(
-    rb"powershell|new-object |frombase64string|invoke-(?:expression|webrequest)|\biex[ (]|wscript\.|activexobject"
-    rb"|createobject\(|^#!/bin/|^@echo off|chmod (?:\+x|777)|set-strictmode",
-    *b"powershell new-object frombase64 invoke- iex wscript. activex createobject #!/ @echo chmod strictmode".split(),
+is_script = _Telltales(
+    {
+        "powershell": r"powershell",
+        "new-object ": r"new-object ",
+        "frombase64": r"frombase64string",
+        "invoke-": r"invoke-(?:expression|webrequest)",
+        "iex": r"\biex[ (]",
+        "wscript.": r"wscript\.",
+        "activex": r"activexobject",
+        "createobject": r"createobject\(",
+        "#!/": r"^#!/bin/",
+        "@echo": r"^@echo off",
+        "chmod ": r"chmod (?:\+x|777)",
+        "strictmode": r"set-strictmode",
+    }
 )
-"""It takes what ``plain`` gives, as do those below."""
-is_shell = _telltale(
-    rb"microsoft windows (?:xp )?\[[^\]\r\n]{1,12} \d|(?:^|\n)(?:ps )?[a-z]:\\[^\r\n>]{0,80}>"
-    rb"|windows powershell\s+copyright"
-    rb"|uid=\d{1,6}\([\w-]{1,32}\) gid=|root:[x*]:0:0:|nt authority\\|job control (?:turned off|in this shell)"
-    rb"|cannot set terminal process group|[\w-]@[\w.-]{1,63}:[~/][^\s]{0,80}[#$] |(?:^|\n)(?:ba)?sh-\d\.\d[#$]"
-    rb"|(?:^|\n)(?:whoami|id|uname -a|ipconfig|ifconfig)\r?\n|/bin/busybox [a-z]",
-    *b"windows :\\ uid= root: authority control terminal @ sh- whoami uname config busybox".split(),
-    b"id\n",
-    b"id\r",
+is_shell = _Telltales(
+    {
+        "windows ": r"microsoft windows (?:xp )?\[[^\]\r\n]{1,12} \d|windows powershell\s+copyright",
+        ":\\": r"(?:^|\n)(?:ps )?[a-z]:\\[^\r\n>]{0,80}>",
+        "uid=": r"uid=\d{1,6}\([\w-]{1,32}\) gid=",
+        "root:": r"root:[x*]:0:0:",
+        "nt authority": r"nt authority\\",
+        "job control": r"job control (?:turned off|in this shell)",
+        "set terminal": r"cannot set terminal process group",
+        "@": r"@(?<=[\w-]@)[\w.-]{1,63}:[~/][^\s]{0,80}[#$] ",
+        "sh-": r"(?:^|\n)(?:ba)?sh-\d\.\d[#$]",
+        "whoami": r"(?:^|\n)whoami\r?\n",
+        "id\n": r"(?:^|\n)id\n",
+        "id\r": r"(?:^|\n)id\r\n",
+        "uname -a": r"(?:^|\n)uname -a\r?\n",
+        "config": r"(?:^|\n)i[pf]config\r?\n",
+        "busybox": r"/bin/busybox [a-z]",
+    }
 )
 """A command shell's greeting, its prompt, or what an intruder first asks and is told."""
 _ABOUT_VICTIM = (
-    _telltale(rb"win(?:dows)?[ +_](?:xp|vista|7|8|10|11|server)\b", b"win"),
-    _telltale(rb"desktop-[a-z0-9]{7}|win-[a-z0-9]{11}|[a-z]-pc\b", b"desktop-", b"win-", b"-pc"),
-    _telltale(rb"\badmin(?:istrator)?\b", b"admin"),
-    _telltale(rb"defender|antivirus|\bav=|no av", b"defender", b"antivirus", b"av=", b"no av"),
-    _telltale(rb"\b(?:hwid|bot_?id|pc_?name|compname)\b", b"hwid", b"bot", b"pc", b"compname"),
-    _telltale(rb"\b(?:x64|x86|(?:32|64)[ +-]?bit)\b", b"x64", b"x86", b"bit"),
+    _Telltales({"win": r"win(?:dows)?[ +_](?:xp|vista|7|8|10|11|server)\b"}),
+    _Telltales({"desktop-": r"desktop-[a-z0-9]{7}", "win-": r"win-[a-z0-9]{11}", "-pc": r"[a-z]-pc\b"}),
+    _Telltales({"admin": r"\badmin(?:istrator)?\b"}),
+    _Telltales({"defender": r"defender", "antivirus": r"antivirus", "av=": r"\bav=", "no av": r"no av"}),
+    _Telltales(
+        {
+            "hwid": r"\bhwid\b",
+            "bot": r"\bbot_?id\b",
+            "pcname": r"\bpcname\b",
+            "pc_name": r"\bpc_name\b",
+            "compname": r"\bcompname\b",
+        }
+    ),
+    _Telltales({"x64": r"\bx64\b", "x86": r"\bx86\b", "bit": r"\b(?:32|64)[ +-]?bit\b"}),
 )
 
 
@@ -58,7 +93,8 @@ def printable_share(data: bytes) -> float:
 def randomness(data: bytes) -> float:
     """How many byte values occur, against random bytes of that length: about 1 for ciphertext, and 0.3 for text."""
     sample = data[:SAMPLE]
-    return round(len(set(sample)) / (256 * (1 - (255 / 256) ** len(sample))), 2) if len(sample) >= 8 else 0
+    occurring = 256 - len(_ALL_BYTES.translate(None, sample))
+    return round(occurring / (256 * (1 - (255 / 256) ** len(sample))), 2) if len(sample) >= 8 else 0
 
 
 def switches(word: bytes) -> int:
@@ -67,11 +103,11 @@ def switches(word: bytes) -> int:
     return classes.count(b"aA") + classes.count(b"a0") + classes.count(b"0a") + classes.count(b"0A")
 
 
-def plain(data: bytes) -> bytes:
-    """In lower case, and with Windows' two-byte characters as one."""
-    return data.replace(b"\0", b"").lower()
+def plain(data: bytes) -> str:
+    """In lower case, and with Windows' two-byte characters as one. Each byte is a character."""
+    return data.translate(_LOWER_CASE, b"\0").decode("latin-1")
 
 
-def victim_details(text: bytes) -> int:
+def victim_details(text: str) -> int:
     """How many of these it names: a Windows version, a computer, its user, a virus scanner, an id, a word size."""
-    return sum(is_in(text) for is_in in _ABOUT_VICTIM)
+    return sum([is_in(text) for is_in in _ABOUT_VICTIM])

@@ -2,6 +2,7 @@
 
 import socket
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 A, NS, CNAME, SOA, NULL, PTR, MX, TXT, AAAA, SRV = 1, 2, 5, 6, 10, 12, 15, 16, 28, 33
@@ -16,21 +17,32 @@ _RECORD = struct.Struct("!H6xH")
 _FAMILIES = {(A, 4): socket.AF_INET, (AAAA, 16): socket.AF_INET6}
 
 
+class Question(NamedTuple):
+    name: bytes
+    """Empty unless the name is there up to its closing zero."""
+    kind: int
+    """The type of record. 0 if the message ends before it."""
+
+
 class Answer(NamedTuple):
     code: int
     addresses: list[str]
 
 
-def query_name(message: bytes) -> bytes:
-    """Empty unless the name is there up to its closing zero."""
-    labels: list[bytes] = []
-    at = _HEADER
-    while at < len(message) and (length := message[at]) <= _LONGEST_LABEL:
-        if not length:
-            return b".".join(labels)
-        labels.append(message[at + 1 : at + 1 + length])
+def question(message: bytes) -> Question:
+    return _question(message[_HEADER:])
+
+
+@lru_cache(1 << 12)
+def _question(section: bytes) -> Question:
+    """Without the header and its random id, the queries for a name are mostly the same bytes."""
+    labels, at, size = [], 0, len(section)
+    while at < size and 0 < (length := section[at]) <= _LONGEST_LABEL:
+        labels.append(section[at + 1 : at + 1 + length])
         at += 1 + length
-    return b""
+    name = b".".join(labels) if at < size and not section[at] else b""
+    at = _behind_name(section, at)
+    return Question(name, section[at] << 8 | section[at + 1] if at + 2 <= size else 0)
 
 
 def without_length(stream: bytes) -> bytes:
@@ -38,31 +50,28 @@ def without_length(stream: bytes) -> bytes:
     return stream[_LENGTH_PREFIX:]
 
 
-def query_type(message: bytes) -> int:
-    """0 if the message ends before it."""
-    at = _behind_name(message, _HEADER)
-    return int.from_bytes(message[at : at + 2], "big") if at + 2 <= len(message) else 0
-
-
 def answer(message: bytes) -> Answer | None:
     """None unless the message is a response. Of a cut one, the whole records count."""
     if len(message) < _HEADER or not message[2] & 0x80:
         return None
-    addresses = []
+    addresses, end = [], len(message)
     at = _behind_name(message, _HEADER) + _TYPE_AND_CLASS
-    for _ in range(int.from_bytes(message[6:8], "big")):
+    for _ in range(message[6] << 8 | message[7]):
         at = _behind_name(message, at) + _RECORD.size
-        if at > len(message):
+        if at > end:
             break
-        kind, size = _RECORD.unpack_from(message, at - _RECORD.size)
-        if (kind, size) in _FAMILIES and at + size <= len(message):
-            addresses.append(socket.inet_ntop(_FAMILIES[kind, size], message[at : at + size]))
+        _, size = record = _RECORD.unpack_from(message, at - _RECORD.size)
+        if record in _FAMILIES and at + size <= end:
+            addresses.append(socket.inet_ntop(_FAMILIES[record], message[at : at + size]))
         at += size
     return Answer(message[3] & 0x0F, addresses)
 
 
 def _behind_name(message: bytes, at: int) -> int:
     """A name ends with a zero, or with two bytes that point to the rest of it."""
-    while at < len(message) and 0 < message[at] <= _LONGEST_LABEL:
-        at += 1 + message[at]
-    return at + (2 if at < len(message) and message[at] else 1)
+    try:
+        while 0 < (length := message[at]) <= _LONGEST_LABEL:
+            at += 1 + length
+    except IndexError:
+        return at + 1
+    return at + (2 if length else 1)

@@ -3,17 +3,18 @@
 import ipaddress
 import re
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 START = re.compile(rb"[A-Z]{3,10} \S{1,700} HTTP/1|(GET|POST) /|HTTP/1\.[01] \d")
 _HOST = re.compile(rb"\nhost:[ \t]*(\[[^\]\s]*\]|[^\[:\s]*)[:\s]", re.IGNORECASE)
 _FOR_PROXY = re.compile(rb"(?:CONNECT |[A-Z]{3,10} (?i:https?|ftp)://)([^/?#\s]+)[/?#\s]")
 _FORWARDED_FOR = re.compile(rb"\nx-forwarded-for:[ \t]*([][0-9a-f.:]{2,53})[,\s]", re.IGNORECASE)
 _HEAD_END = re.compile(rb"\n\r?\n")
-_HEADER = re.compile(rb"\n([^:\n]{1,64}):[ \t]*([^\r\n]*)(?=\r?\n)")
+_HEADER = re.compile(rb"([^:]{1,64}):[ \t]*([^\r]*)\r?")
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, frozen=True):
     first_line: bytes
     headers: dict[bytes, bytes]
     """In their order, by name in lower case. One that is cut is left out."""
@@ -25,8 +26,14 @@ class Message(NamedTuple):
 def message(stream: bytes) -> Message:
     end = _HEAD_END.search(stream)
     head, body = (stream[: end.start() + 1], stream[end.end() :]) if end else (stream, b"")
-    headers = {name.lower(): value for name, value in _HEADER.findall(head)}
-    return Message(head.partition(b"\n")[0].rstrip(b"\r"), headers, end is not None, body)
+    lines = head.split(b"\n")
+    return Message(lines[0].rstrip(b"\r"), dict(filter(None, map(_header, lines[1:-1]))), end is not None, body)
+
+
+@lru_cache(1 << 12)
+def _header(line: bytes) -> tuple[bytes, bytes] | None:
+    found = _HEADER.fullmatch(line)
+    return (found[1].lower(), found[2]) if found else None
 
 
 def final_response(stream: bytes) -> Message | None:

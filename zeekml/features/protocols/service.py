@@ -1,9 +1,10 @@
 """Names the service and the server of a connection from its first bytes."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from zeekml.features.openings import Opening
+from zeekml.features.openings import Messages
 from zeekml.features.protocols import dns, greetings, http, quic, tls
 from zeekml.sensors.batch import ICMP, ICMP6, UDP
 
@@ -23,34 +24,39 @@ class Service(NamedTuple):
 
     def server_name(self) -> str | None:
         """``server``, unless that only repeats an address that was connected to."""
-        return None if self.names_address() and not self.indirect else self.server
+        return self.server if self.indirect or not self.names_address() else None
 
     def names_address(self) -> bool:
         return self.server is not None and (":" in self.server or not self.server.strip("0123456789."))
 
 
-def identify(payload: bytes, protocol: int, ports: tuple[int, int], opening: Opening | None = None) -> Service:
-    """``payload`` tells the service, and ``opening`` its names. Without one, the payload counts as one packet's.
+def identify(payload: bytes, protocol: int, ports: tuple[int, int], said: Messages = ()) -> Service:
+    """``payload`` tells the service, and ``said`` its names. Without that, the payload counts as one packet's.
 
     ``ports`` are the originator's and the responder's.
     """
     if protocol in (ICMP, ICMP6):
-        return Service("icmp")
-    opening = opening or Opening.of(payload)
+        return service_of("icmp")
+    said = said or (payload,)
     if protocol == UDP:
         if ports[0] in DNS_PORTS or ports[1] in DNS_PORTS:
-            return Service("dns", clean_name(dns.query_name(opening.first_datagram())), indirect=True)
+            return service_of("dns", dns.question(said[0]).name, True)
         if quic.has_long_header(payload):
-            return Service("quic", clean_name(quic.server_name(opening.datagrams())))
-        return Service(greetings.of_datagram(payload, ports))
+            return service_of("quic", quic.server_name(said))
+        return service_of(greetings.of_datagram(payload, ports))
     if payload.startswith(tls.HANDSHAKE_RECORD):
-        return Service("ssl", clean_name(tls.server_name(opening.stream())))
+        return service_of("ssl", tls.server_name(said[0]))
     if http.START.match(payload):
-        server, for_proxy, client = http.names(opening.stream())
-        return Service("http", clean_name(server), for_proxy, client)
+        return service_of("http", *http.names(said[0]))
     if ports[1] == DNS_PORTS[0]:
-        return Service("dns", clean_name(dns.query_name(dns.without_length(opening.stream()))), indirect=True)
-    return Service(greetings.of_stream(payload))
+        return service_of("dns", dns.question(dns.without_length(said[0])).name, True)
+    return service_of(greetings.of_stream(payload))
+
+
+@lru_cache(1 << 13)
+def service_of(name: str | None, server: bytes = b"", indirect: bool = False, client: str | None = None) -> Service:
+    """``server`` is as it was sent."""
+    return Service(name, clean_name(server), indirect, client)
 
 
 def clean_name(name: bytes) -> str | None:

@@ -1,5 +1,6 @@
 """What TLS handshakes show (RFC 8446, sections 4.1.2 and 5.1; RFC 6066, section 3; RFC 5246, section 7.4.2)."""
 
+import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ _SESSION_ID = 38
 _SERVER_NAME, _PROTOCOLS = 0, 16
 _BEFORE_NAME = 5
 """The length of the extension's list, and the type and length of the list's first name."""
+_type_and_length = struct.Struct("!HH").unpack_from
 
 
 class Hello(NamedTuple):
@@ -33,11 +35,9 @@ def server_name(stream: bytes) -> bytes:
 
 def name_in_hello(hello: bytes) -> bytes:
     """Empty unless all of the name is there. What follows it may be missing."""
-    for kind, content in _extensions(hello):
-        if kind == _SERVER_NAME:
-            name_end = _BEFORE_NAME + _number(content, _BEFORE_NAME - 2, 2)
-            return content[_BEFORE_NAME:name_end] if name_end <= len(content) else b""
-    return b""
+    content = next(_extensions(hello, _SERVER_NAME), b"")
+    name_end = _BEFORE_NAME + _number(content, _BEFORE_NAME - 2, 2)
+    return content[_BEFORE_NAME:name_end] if name_end <= len(content) else b""
 
 
 def hello_of(stream: bytes) -> Hello:
@@ -45,11 +45,11 @@ def hello_of(stream: bytes) -> Hello:
     if not hello.startswith(_CLIENT_HELLO) or len(hello) <= _SESSION_ID:
         return Hello()
     ciphers_at = _SESSION_ID + 1 + hello[_SESSION_ID]
-    extensions = dict(_extensions(hello))
+    *_, protocols = b"", *_extensions(hello, _PROTOCOLS)
     return Hello(
         whole=len(hello) >= _MESSAGE_HEADER + _number(hello, 1, 3),
         greases=_is_grease(hello[ciphers_at + 2 : ciphers_at + 4]),
-        protocols=extensions.get(_PROTOCOLS, b""),
+        protocols=protocols,
     )
 
 
@@ -87,19 +87,20 @@ def _messages(stream: bytes) -> bytes:
     return b"".join(fragments)
 
 
-def _extensions(hello: bytes) -> Iterator[tuple[int, bytes]]:
-    """The type and content of each. The last may be cut."""
+def _extensions(hello: bytes, kind: int) -> Iterator[bytes]:
+    """The content of each of that type. The last may be cut."""
     if not hello.startswith(_CLIENT_HELLO):
         return
     at = _SESSION_ID
     for size in (1, 2, 1):  # session id, cipher suites, compression methods
         at += size + _number(hello, at, size)
-    hello = hello[: at + 2 + _number(hello, at, 2)]
+    end = min(at + 2 + _number(hello, at, 2), len(hello))
     at += 2
-    while at + 4 <= len(hello):
-        kind, start = hello[at] << 8 | hello[at + 1], at + 4
-        at = start + (hello[at + 2] << 8 | hello[at + 3])
-        yield kind, hello[start:at]
+    while (start := at + 4) <= end:
+        found, length = _type_and_length(hello, at)
+        at = start + length
+        if found == kind:
+            yield hello[start : min(at, end)]
 
 
 def _number(data: bytes, at: int, size: int) -> int:

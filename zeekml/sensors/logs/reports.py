@@ -157,6 +157,6 @@ class Reports:
             given.append(self._lookups.look_up(sources[row], target, times[row]))
         learn_until(np.inf)
         looked_up_as, sees_lookups = np.full(len(times), None), np.zeros(len(times), bool)
-        looked_up_as[rows] = texts([each.name for each in given])
-        sees_lookups[rows] = [each.sees_lookups for each in given]
+        looked_up_as[rows] = texts([name for name, _, _ in given])
+        sees_lookups[rows] = [sees for _, sees, _ in given]
         return looked_up_as, sees_lookups

@@ -1,7 +1,6 @@
 """A batch as Zeek sends it: a header, a line of text for each column, and the frames."""
 
 import re
-import socket
 from functools import lru_cache
 from itertools import chain
 from typing import Annotated, NamedTuple
@@ -12,7 +11,7 @@ import orjson
 
 from zeekml.errors import MessageError
 from zeekml.sensors.batch import END, SECOND, Batch
-from zeekml.site.hosts import vlan_name
+from zeekml.site.hosts import packed, vlan_name
 
 MAX_CONNECTIONS = 65_536
 
@@ -125,7 +124,7 @@ class Request(NamedTuple):
         orig_h, orig_p, resp_h, resp_p, protocol = zip(*ids, strict=True) if ids else [()] * 5
         hosts = list(chain.from_iterable(zip(orig_h, resp_h, strict=True)))
         for host in set(hosts):
-            socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
+            packed(host)
         numbers = np.fromstring(" ".join(orig_p + resp_p + protocol), np.int64, sep=" ").reshape(3, -1)
         if numbers.max(initial=0) >= 1 << 16:
             raise ValueError("a port is out of range")
