@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import sys
 from itertools import cycle
 from random import Random
 from urllib.parse import quote, quote_plus
@@ -15,6 +16,7 @@ from training.figures import web_values
 from training.traffic.values import attack_value, awkward_value
 from zeekml.features.extract import extract
 from zeekml.features.injection import KINDS, PHRASES, PLACES, Injection, code, injection_in, shell
+from zeekml.features.injection.rules import verbose
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
 
@@ -296,3 +298,10 @@ def test_a_request_may_be_cut_anywhere_without_becoming_an_attack():
 
 def test_each_kind_has_its_words():
     assert set(PHRASES) == set(KINDS) == {*VALUES, *(kind for kind, _ in ATTACKS)}
+
+
+def test_every_pattern_compiles_although_it_waits_for_its_first_use():
+    modules = [module for name, module in sys.modules.items() if name.startswith("zeekml.features.injection.")]
+    waiting = [value for module in modules for value in vars(module).values() if type(value) is type(verbose(""))]
+    assert len(waiting) > 50
+    assert all(isinstance(each.groups, int) for each in waiting)

@@ -1,6 +1,7 @@
 """The ``zeekml`` command."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -25,6 +26,8 @@ def main(argv: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Tracking makes many objects and no cycles, so frequent collections would only cost time.
     gc.set_threshold(100_000)
+    # Nor need Python look through all of them as it exits.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log_to_standard_error()

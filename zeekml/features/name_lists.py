@@ -90,13 +90,17 @@ def name_lists() -> NameLists:
 
 
 @lru_cache(1 << 14)
-def registered_domain(name: str) -> str | None:
-    """What someone registered or rented: example.co.uk, or someone.github.io. None for a made-up ending."""
-    return _public_suffixes().privatesuffix(name, accept_unknown=False)
+def registered_domain(name: str, any_ending: bool = False) -> str | None:
+    """What someone registered or rented: example.co.uk, or someone.github.io.
+
+    None for a made-up ending, unless any will do.
+    """
+    return _public_suffixes("xn--" in name.lower()).privatesuffix(name, accept_unknown=any_ending)
 
 
 @cache
-def _public_suffixes() -> "PublicSuffixList":
+def _public_suffixes(with_punycode: bool) -> "PublicSuffixList":
+    """Spelling the list in Punycode takes most of the time to load it."""
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList()
+    return PublicSuffixList(accept_encoded_idn=with_punycode)

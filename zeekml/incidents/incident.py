@@ -1,20 +1,16 @@
 """One incident: the evidence about a host, its totals, and what has been told of it."""
 
 from collections import Counter
-from functools import cache
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from zeekml.detectors.signals import ENOUGH, SOURCE, TARGET, Signal
+from zeekml.features.name_lists import registered_domain
 from zeekml.incidents.cover import Cover, add_cover
 from zeekml.incidents.kinds import BY_NUMBER
 from zeekml.incidents.news import Evidence, Growth
 from zeekml.incidents.totals import Totals
 from zeekml.sensors.batch import MINUTE, SECOND
-
-if TYPE_CHECKING:
-    from publicsuffixlist import PublicSuffixList
 
 LAPSE = 10 * MINUTE
 """A detector's weak evidence no longer adds up once it has had nothing to say about the host for this long."""
@@ -133,12 +129,5 @@ class Incident(msgspec.Struct, kw_only=True):
 def subject_of(signal: Signal) -> str:
     """The server or the victim. All lookups below one registered domain ask the same server."""
     if signal.server and signal.facts.get("service") == "dns":
-        return _public_suffixes().privatesuffix(signal.server) or signal.server
+        return registered_domain(signal.server, any_ending=True) or signal.server
     return signal.server or signal.peer or ""
-
-
-@cache
-def _public_suffixes() -> "PublicSuffixList":
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()

@@ -173,7 +173,7 @@ def _trial_sessions() -> dict[str, np.ndarray]:
 def _trial_windows(width: int) -> dict[str, np.ndarray]:
     """A blank one, and two of noise over the whole range of an image."""
     image = np.zeros((3, 3, WINDOW_SIZE, width), np.float32)
-    image[1:] = np.random.default_rng(0).uniform(-1, 1, image[1:].shape)
+    image[1:] = np.sin(np.arange(image[1:].size, dtype=np.float32) * 1000).reshape(image[1:].shape)
     return {"image": image, "context": np.ones((3, WINDOW_SIZE, len(CONTEXT_FIELDS)), np.float32)}
 
 

@@ -9,7 +9,11 @@ HOST_BYTES = "S56"
 """Holds any host's name, in a whole number of words."""
 
 _MULTICAST = re.compile(r"(?:22[4-9]|23\d)\.|ff[\da-f]{2}:")
-_MIXERS = np.random.RandomState(0).randint(1 << 62, size=7, dtype=np.uint64) * 2 + 1
+_MIXERS = np.array([
+    0x18FE15592F89545F, 0x6E2D4CEBB0439981, 0x349D6687B744A5F7, 0x16FAED87B1CAFACF,
+    0x58E948133F43BDA7, 0x4AB2A22AC4CDADE5, 0x600B6E48985674AF,
+], np.uint64)  # fmt: skip
+"""Odd random numbers, one for each word of a name."""
 
 
 def vlan_name(outer: int | None, inner: int | None) -> str:

@@ -5,12 +5,25 @@ anywhere has an upper bound on each repeat, and no two neighbouring repeats take
 """
 
 import re
+from typing import Any, cast
 
 from zeekml.features.injection.findings import NOTHING, Finding
 
 
+class _CompiledOnUse:
+    """Most traffic needs few of the patterns, and compiling them all would hold up every start."""
+
+    def __init__(self, pattern: str) -> None:
+        self._text = pattern
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(re.compile(self._text, re.VERBOSE | re.DOTALL | re.ASCII), name)
+        setattr(self, name, method)
+        return method
+
+
 def verbose(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.VERBOSE | re.DOTALL | re.ASCII)
+    return cast(re.Pattern[str], _CompiledOnUse(pattern))
 
 
 def any_of(words: str) -> str:

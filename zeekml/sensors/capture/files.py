@@ -1,7 +1,7 @@
 """Reads pcap and pcapng, compressed or not, as chunks of frames.
 
-dpkt parses the file, section and interface headers. Packet records are only stepped over here and
-read as columns, because an object per packet would cost more than all the rest of a scan.
+dpkt parses the options of pcapng's interfaces, and is imported only for those, as that is slow. Packet records are only
+stepped over here and read as columns, because an object per packet would cost more than all the rest of a scan.
 """
 
 import io
@@ -12,7 +12,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import dpkt
 import numpy as np
 
 from zeekml.errors import CaptureError
@@ -26,15 +25,17 @@ CHUNK_BYTES = 2 << 20
 MAX_RECORD_BYTES = 16 << 20
 _LAST_TIME = (1 << 32) * SECOND - 1
 
-# Magic number: header type, byte order, ticks per microsecond, length of a record's header.
+# Magic number: byte order, ticks per microsecond, length of a record's header.
 _PCAP = {
-    dpkt.pcap.TCPDUMP_MAGIC: (dpkt.pcap.FileHdr, ">", 1, 16),
-    dpkt.pcap.TCPDUMP_MAGIC_NANO: (dpkt.pcap.FileHdr, ">", 1000, 16),
-    dpkt.pcap.MODPCAP_MAGIC: (dpkt.pcap.FileHdr, ">", 1, 24),
-    dpkt.pcap.PMUDPCT_MAGIC: (dpkt.pcap.LEFileHdr, "<", 1, 16),
-    dpkt.pcap.PMUDPCT_MAGIC_NANO: (dpkt.pcap.LEFileHdr, "<", 1000, 16),
-    dpkt.pcap.PACPDOM_MAGIC: (dpkt.pcap.LEFileHdr, "<", 1, 24),
+    0xA1B2C3D4: (">", 1, 16),
+    0xA1B23C4D: (">", 1000, 16),
+    0xA1B2CD34: (">", 1, 24),
+    0xD4C3B2A1: ("<", 1, 16),
+    0x4D3CB2A1: ("<", 1000, 16),
+    0x34CDB2A1: ("<", 1, 24),
 }
+_SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+"""The types of pcapng's blocks."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Capture:
         magic = int.from_bytes(self._head[:4], "big")
         if magic in _PCAP and len(self._head) == 24:
             return self._pcap(*_PCAP[magic])
-        if magic == dpkt.pcapng.PCAPNG_BT_SHB and len(self._head) == 24:
+        if magic == _SECTION and len(self._head) == 24:
             return self._pcapng()
         if not self._head:
             cause = "the compressed data ends before the first packet" if self._cut_short else "the file is empty"
@@ -130,8 +131,8 @@ class Capture:
     def _damaged(self, what: str) -> CaptureError:
         return CaptureError(f"{self.path}: the capture is damaged: {what}")
 
-    def _pcap(self, header_type: type, order: str, ticks: int, record_header: int) -> Iterator[Frames]:
-        link_type = header_type(self._head).linktype & 0xFFFF
+    def _pcap(self, order: str, ticks: int, record_header: int) -> Iterator[Frames]:
+        link_type = struct.unpack_from(order + "I", self._head, 20)[0] & 0xFFFF
         captured_length = struct.Struct(order + "8xI").unpack_from
         data = b""
         while more := self._read(CHUNK_BYTES):
@@ -164,21 +165,21 @@ class Capture:
             block_header = struct.Struct(order + "II").unpack_from
             while at <= last:
                 kind, length = block_header(data, at)
-                if kind != dpkt.pcapng.PCAPNG_BT_EPB:
-                    if offsets and kind in (dpkt.pcapng.PCAPNG_BT_SHB, dpkt.pcapng.PCAPNG_BT_IDB):
+                if kind != _PACKET:
+                    if offsets and kind in (_SECTION, _INTERFACE):
                         yield self._packet_blocks(buffer, offsets, order, interfaces)
                         offsets = []
-                    if kind == dpkt.pcapng.PCAPNG_BT_SHB:
+                    if kind == _SECTION:
                         order, interfaces = "<" if data[at + 8] == 0x4D else ">", []
                         block_header = struct.Struct(order + "II").unpack_from
                         length = block_header(data, at)[1]
                 if not 12 <= length <= min(MAX_RECORD_BYTES, len(data) - at):
                     break
-                if kind in (dpkt.pcapng.PCAPNG_BT_EPB, dpkt.pcapng.PCAPNG_BT_PB):
+                if kind in (_PACKET, _OLD_PACKET):
                     offsets.append(at)
-                elif kind == dpkt.pcapng.PCAPNG_BT_IDB:
+                elif kind == _INTERFACE:
                     interfaces.append(self._interface(data[at : at + length], order))
-                elif kind == dpkt.pcapng.PCAPNG_BT_SPB:
+                elif kind == _SIMPLE_PACKET:
                     raise CaptureError(f"{self.path}: its packets have no times (simple packet blocks)")
                 at += length
             if offsets:
@@ -190,6 +191,8 @@ class Capture:
 
     def _interface(self, block: bytes, order: str) -> tuple[int, int, int]:
         """Link type, ticks per second, and seconds to add to every time."""
+        import dpkt
+
         ng = dpkt.pcapng
         try:
             parsed = (ng.InterfaceDescriptionBlockLE if order == "<" else ng.InterfaceDescriptionBlock)(block)
@@ -208,7 +211,7 @@ class Capture:
     ) -> Frames:
         blocks = np.array(offsets)
         kind, length, interface, high, low, captured, wire = _words(buffer, blocks, order, 7)
-        interface = np.where(kind == dpkt.pcapng.PCAPNG_BT_PB, buffer.field(blocks + 8, order + "u2"), interface)
+        interface = np.where(kind == _OLD_PACKET, buffer.field(blocks + 8, order + "u2"), interface)
         if interface.max() >= len(interfaces) or (captured > length - 32).any():
             raise self._damaged("a packet block contradicts itself or names no interface")
         link_type, ticks, offset = np.array(interfaces)[interface].T

@@ -5,7 +5,6 @@ A cause is a negative number, so that it can stand in an array of offsets in pla
 
 from collections import Counter
 
-import dpkt
 import numpy as np
 
 NO_IP = -1
@@ -83,6 +82,8 @@ def _listed(names: list[str]) -> str:
 
 
 def _link_name(kind: int) -> str:
+    import dpkt
+
     names = (name for name, value in vars(dpkt.pcap).items() if name.startswith("DLT_") and value == kind)
     return next(names, "no known name").removeprefix("DLT_")
 
