@@ -1,8 +1,7 @@
 """Decides when the built-in sensor reports a connection, as ``zeek_scripts/sensor`` does, and makes the batches."""
 
+import struct
 from collections import deque
-from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,26 +24,27 @@ from zeekml.sensors.builtin.later import Later
 _BOTH_ENDS = OWN_ORIGINATOR | OWN_RESPONDER
 _NUMBERS = np.dtype(
     [(name, "i8") for name in ("originator", "start", "due", "marks", "latest", "packet_count")]
-    + [("totals", "i8", 4), ("totals_before", "i8", 4)]
+    + [("totals", "i8", 4), ("totals_before", "i8", 4), ("uid", "i8"), ("key", KEY)]
 )
-
-
-class _Report(NamedTuple):
-    connection: Connection
-    numbers: list[int]
-    """As in ``_NUMBERS``. Totals are by the sides of the connection's key."""
-    frames: list[bytes]
-    times: list[int]
+"""A report without its packets. Totals are by the sides of the connection's key."""
+_pack_numbers = struct.Struct(f"=15q{KEY.itemsize}s").pack
 
 
 class Reports:
     """With ``log_all``, every connection gets a report that is marked as its last."""
 
     def __init__(self, log_all: bool) -> None:
-        self.ready: deque[_Report] = deque()
+        self._numbers: list[bytes] = []
+        self._frames: list[bytes] = []
+        self._times: list[int] = []
+        """These three are of the reports that are ready, one after the other."""
         self._log_all = log_all
         self._first_packets: deque[Connection] = deque()
         self._samples: deque[tuple[Connection, Later]] = deque()
+
+    def ready(self) -> int:
+        """How many can be taken."""
+        return len(self._numbers)
 
     def wait(self, c: Connection, now: int) -> None:
         """Collect the connection's first packets from now on, and then report them."""
@@ -118,42 +118,49 @@ class Reports:
         self._add(c, later.due, LATER | ENDED * c.gone, *later.take())
 
     def _add(self, c: Connection, due: int, marks: int, frames: list[bytes], times: list[int]) -> None:
-        numbers = [c.originator, c.start, due, marks | _BOTH_ENDS, c.last, len(frames), *c.totals, *c.told]
+        numbers = c.originator, c.start, due, marks | _BOTH_ENDS, c.last, len(frames), *c.totals, *c.told, c.uid
+        self._numbers.append(_pack_numbers(*numbers, c.key))
+        self._frames += frames
+        self._times += times
         c.told = c.totals[:]
-        self.ready.append(_Report(c, numbers, frames, times))
 
     def take(self, most: int, clock: int | None = None) -> Batch:
         """The oldest reports, as a batch."""
-        taken = [self.ready.popleft() for _ in range(min(most, len(self.ready)))]
-        numbers = np.fromiter(chain.from_iterable(report.numbers for report in taken), np.int64).view(_NUMBERS)
-        keys = np.frombuffer(b"".join([report.connection.key for report in taken]), KEY)
+        numbers = np.frombuffer(b"".join(_take_first(self._numbers, most)), _NUMBERS)
+        keys, count = numbers["key"], int(numbers["packet_count"].sum())
+        frames, times = _take_first(self._frames, count), _take_first(self._times, count)
 
         # A key has its two sides in the order of their addresses, and a batch has the originator first.
-        row = np.arange(len(taken))[:, None]
+        row = np.arange(len(numbers))[:, None]
         sides = numbers["originator"][:, None] ^ np.array([0, 1])
         sides_of_totals = np.hstack([sides, sides + 2])
         addresses = keys["hosts"][row, sides].ravel().tolist()
         as_text = {address: address_text(address) for address in set(addresses)}
 
-        frames = list(chain.from_iterable(report.frames for report in taken))
         lengths = np.fromiter(map(len, frames), np.int64, len(frames))
         ends = np.cumsum(lengths)
         return Batch(
             clock=clock or int(numbers["due"][-1]) - 1,
-            uids=[f"B{report.connection.uid}" for report in taken],
+            uids=[f"B{uid}" for uid in numbers["uid"].tolist()],
             hosts=list(map(as_text.__getitem__, addresses)),
             vlans=[],
             ports=keys["ports"][row, sides].astype(np.int64),
             protocols=keys["protocol"].astype(np.int64),
-            starts=numbers["start"],
-            reported=numbers["due"],
-            marks=numbers["marks"],
+            starts=numbers["start"].copy(),
+            reported=numbers["due"].copy(),
+            marks=numbers["marks"].copy(),
             totals=numbers["totals"][row, sides_of_totals],
             totals_before=numbers["totals_before"][row, sides_of_totals],
-            latest=numbers["latest"],
-            packet_counts=numbers["packet_count"],
-            times=np.fromiter(chain.from_iterable(report.times for report in taken), np.int64, len(frames)),
+            latest=numbers["latest"].copy(),
+            packet_counts=numbers["packet_count"].copy(),
+            times=np.fromiter(times, np.int64, count),
             frame_starts=ends - lengths,
             frame_ends=ends,
             frames=b"".join(frames),
         )
+
+
+def _take_first(items: list, count: int) -> list:
+    taken = items[:count]
+    del items[:count]
+    return taken

@@ -1,5 +1,6 @@
 """The built-in sensor's loop over packets: it finds each one's connection, as Zeek would, and collects it."""
 
+import struct
 from collections import deque
 from collections.abc import Iterator
 
@@ -36,9 +37,16 @@ def batches(capture: Capture, log_all: bool = False, timeless: bool = False) -> 
             yield from tracker.finish()
             begin = end
         tracker.track(chunk, packets.part(begin, None))
-        while len(reports.ready) >= BATCH_SIZE:
+        while reports.ready() >= BATCH_SIZE:
             yield reports.take(BATCH_SIZE)
     yield from tracker.finish()
+
+
+def _rows(keys: np.ndarray, *columns: np.ndarray) -> Iterator[tuple]:
+    """As ``zip`` of the columns' lists, but each row's objects are made only when its turn comes."""
+    table = np.empty(len(keys), [("key", f"V{KEY.itemsize}"), ("numbers", np.int64, len(columns))])
+    table["key"], table["numbers"] = keys.view(table.dtype["key"]), np.column_stack(columns)
+    return struct.iter_unpack(f"={KEY.itemsize}s{len(columns)}q", table.view(np.uint8).data)
 
 
 class _Tracker:
@@ -69,9 +77,8 @@ class _Tracker:
         far_stop = np.minimum(
             chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, OPENING_BYTES)
         )
-        keys = packets.keys.view(f"V{KEY.itemsize}")
-        columns = (keys, times, clock, packets.marks, packets.sequence, packets.acknowledged, start, stop, far_stop)
-        rows = zip(*(column.tolist() for column in (*columns, packets.payload_length)), strict=True)
+        numbers = times, clock, packets.marks, packets.sequence, packets.acknowledged, start, stop, far_stop
+        rows = _rows(packets.keys, *numbers, packets.payload_length)
 
         data, find, reports, next_timer = chunk.buffer.data, self._open.get, self._reports, 0
         for key, time, now, marks, sequence, acknowledged, a, b, far, length in rows:
@@ -114,7 +121,7 @@ class _Tracker:
         self._now = self._purge_due = 0
         reports = self._reports
         reports.run_timers(END)
-        while len(reports.ready) > BATCH_SIZE:
+        while reports.ready() > BATCH_SIZE:
             yield reports.take(BATCH_SIZE)
         yield reports.take(BATCH_SIZE, END)
 
