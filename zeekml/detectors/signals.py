@@ -1,5 +1,6 @@
 """A signal: one piece of evidence about one host, as data."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -38,6 +39,7 @@ class Crowd(NamedTuple):
     most: int
 
 
+@lru_cache(1 << 12)
 def port_name(port: int, protocol: int) -> str:
     """Such as "443/tcp", or "icmp", or "" for a protocol without a name."""
     name = transport_name(protocol)

@@ -52,18 +52,20 @@ class Ledger:
         slots = self._recent.add(activity)
         pending = sorted(evidence, key=lambda each: each.time, reverse=True)
         watched = self._watches.names()
-        newly_watched = {each.signal.host for each in evidence}
         hosts = activity.source.tolist() + activity.target.tolist()
-        wanted = {host for host in set(hosts) if host in watched or host in newly_watched}
+        wanted = set(filter(watched.__contains__, hosts)) | {each.signal.host for each in evidence}
         is_watched = np.fromiter(map(wanted.__contains__, hosts), bool, len(hosts)).reshape(2, -1)
 
-        for slot, row in self._recent.at(slots[activity.in_order(is_watched[0] | is_watched[1])]):
+        rows = activity.in_order(is_watched[0] | is_watched[1])
+        ends = is_watched[:, rows].tolist()
+        for (slot, row), by_source, by_target in zip(self._recent.at(slots[rows]), *ends, strict=True):
             while pending and pending[-1].time <= row.reported:
                 self._watch(pending.pop())
             # After a gap in a capture, a connection's end is reported long after it, but belongs to the time before.
             now = row.reported if row.is_first else min(row.reported, row.latest + LOOK_BACK)
-            self._count(slot, row, 0, now)
-            if row.target != row.source:
+            if by_source:
+                self._count(slot, row, 0, now)
+            if by_target and row.target != row.source:
                 self._count(slot, row, 1, now)
         while pending:
             self._watch(pending.pop())
@@ -160,6 +162,6 @@ def _add(totals: Totals, row: Brief, server: str | None, port: str) -> None:
     totals.connections += 1
     totals.silent += row.outcome == SILENT
     totals.reset += row.outcome == RESET
-    names = row.source.decode(), server or row.target.decode(), port
-    for distinct, name in zip((totals.sources, totals.targets, totals.ports), names, strict=True):
-        distinct.counts[name] = distinct.counts.get(name, 0) + 1
+    source, target = row.source.decode(), server or row.target.decode()
+    for counts, name in ((totals.sources.counts, source), (totals.targets.counts, target), (totals.ports.counts, port)):
+        counts[name] = counts.get(name, 0) + 1

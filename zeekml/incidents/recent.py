@@ -50,7 +50,7 @@ class Recent:
         """For the source's incident, and for the target's."""
         self._identities = np.zeros((2, KEPT), np.int64)
         self._added = 0
-        self._latest_batch = np.zeros(0, np.intp)
+        self._in_latest_batch = 0
 
     def add(self, activity: Activity) -> np.ndarray:
         """Returns each report's slot."""
@@ -68,8 +68,8 @@ class Recent:
         ).clip(0)
         rows["orig_bytes"], rows["resp_bytes"] = np.where(activity.is_swapped, sizes[::-1], sizes)
 
-        slots = self._latest_batch = (self._added + np.arange(len(rows))) % KEPT
-        self._added += len(rows)
+        slots = (self._added + np.arange(len(rows))) % KEPT
+        self._added, self._in_latest_batch = self._added + len(rows), len(rows)
         self.rows[slots] = rows
         self.is_counted[:, slots] = False
         self._identities[:, slots] = identities(rows["source"]), identities(rows["target"])
@@ -90,6 +90,7 @@ class Recent:
             has_name = self.rows["name"][slots] == name_number(signal.server, signal.client)
             slots = slots[has_name | np.isin(self.rows["uid"][slots], np.array(signal.uids, "S"))]
         reported = self.rows["reported"][slots]
-        is_still_to_come = np.isin(slots, self._latest_batch) & (reported >= signal.time)
+        age = (self._added - 1 - slots) % KEPT
+        is_still_to_come = (age < self._in_latest_batch) & (reported >= signal.time)
         wanted = (self.rows["start"][slots] >= since) & ~is_still_to_come
         return slots[wanted][np.argsort(reported[wanted], kind="stable")]
