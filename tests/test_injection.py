@@ -269,8 +269,8 @@ def test_a_capture_has_each_value_on_a_connection_of_its_own(tmp_path):
     values = ["O'Brien", SQL, ";id", "rock & roll"]
     kinds = {}
     for features in map(extract, batches(Capture(web_values.captures(values, tmp_path / "x.pcap")))):
-        for report, opening in zip(features.sessions.report, features.openings[0], strict=True):
-            kinds[web_values.index_of(features.hosts[2 * report])] = flagged(opening.stream())
+        for report, (stream,) in zip(features.sessions.report, features.openings[0].said, strict=True):
+            kinds[web_values.index_of(features.hosts[2 * report])] = flagged(stream)
     assert kinds == {0: None, 1: "sql", 2: "command", 3: None}
 
 

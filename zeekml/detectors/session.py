@@ -12,6 +12,7 @@ from zeekml.detectors.signals import ENOUGH, Signal, port_name
 from zeekml.features.extract import Features
 from zeekml.features.facts import fact_table, injection_of
 from zeekml.features.injection import PHRASES
+from zeekml.features.sessions import INPUTS, Sessions
 from zeekml.output.connection_log import ConnectionLog, plain_rows, rank
 from zeekml.output.rows import ALLOWED, MALICIOUS_CONNECTION, Address, ConnectionId, ConnectionRow
 from zeekml.scoring.drift import Drift
@@ -57,6 +58,7 @@ class SessionDetector(Detector):
         """Of the latest batch's sessions."""
         self.inputs: dict[str, np.ndarray] = {}
         """What those scores were made from."""
+        self._sessions: Sessions | None = None
         self.flagged: set[int] = set()
         """The reports of that batch with a flagged session."""
         self.drift = Drift()
@@ -68,7 +70,8 @@ class SessionDetector(Detector):
 
     def observe(self, features: Features) -> None:
         settings, tally = self.context.settings, self.context.tally
-        self.inputs = features.sessions.inputs()
+        self._sessions = features.sessions
+        self.inputs = features.sessions.inputs(list(filter(settings.models.session.takes, INPUTS)))
         if settings.models.session.takes("facts"):
             self.inputs["facts"] = fact_table(features.talks, self.context.surroundings)
         self.scores = settings.models.session.score_sessions(self.inputs)
@@ -93,7 +96,9 @@ class SessionDetector(Detector):
         return np.array([strength(score, threshold) - 1 for score in scores.tolist()])[which]
 
     def inputs_of(self, session: int) -> dict[str, np.ndarray]:
-        return {name: values[session : session + 1].copy() for name, values in self.inputs.items()}
+        """All of a session's, also those that the model does not take."""
+        assert self._sessions is not None
+        return _one_row(self._sessions.inputs() | self.inputs, session)
 
     def _judge(self, features: Features) -> Iterator[tuple[int, ConnectionRow]]:
         """A row for each session that may be logged, with its report."""
@@ -155,14 +160,14 @@ class SessionDetector(Detector):
         return is_best or is_new
 
     def _explain(self, features: Features, session: int) -> dict[str, str | int | float]:
-        model, inputs = self.context.settings.models.session, self.inputs_of(session)
+        model = self.context.settings.models.session
         if model.takes("facts"):
-            found = reasons(model, inputs)
+            found = reasons(model, _one_row(self.inputs, session))
             if INJECTION in found:
                 injection = injection_of(features.talks[session])
                 return {"reasons": " ".join(found), "injection": injection.kind, "place": injection.place}
             return {"reasons": " ".join(found)}
-        span = decisive(model, inputs, int(features.sessions.length[session]))
+        span = decisive(model, self.inputs_of(session), int(features.sessions.length[session]))
         if span is None:
             return {"decisive": "pattern"}
         return {"decisive": "payload", "first_byte": span.start, "last_byte": span.stop - 1}
@@ -182,6 +187,10 @@ class SessionDetector(Detector):
         if facts.get("decisive") == "payload":
             return f"the evidence is in payload bytes {facts['first_byte']}-{facts['last_byte']}"
         return "the evidence is in the sizes and timing of the packets" if "decisive" in facts else ""
+
+
+def _one_row(inputs: dict[str, np.ndarray], row: int) -> dict[str, np.ndarray]:
+    return {name: values[row : row + 1].copy() for name, values in inputs.items()}
 
 
 def _community_id(id: ConnectionId) -> str | None:

@@ -14,14 +14,14 @@ from zeekml.features.packets import Packets, decode, run_starts
 from zeekml.features.protocols.service import Service, identify
 from zeekml.features.sessions import Sessions
 from zeekml.features.talks import Talk, talks_of
-from zeekml.sensors.batch import ICMP, ICMP6, LATER, SESSION, SESSION_BYTES, TCP, Batch
+from zeekml.sensors.batch import ICMP, ICMP6, LATER, SESSION, TCP, Batch
 from zeekml.sensors.headers import ACK, RST, SYN
 from zeekml.site.hosts import HOST_BYTES, on_vlan
 
 _TOTALS = [COLUMN[name] for name in ("Tot Fwd Pkts", "Tot Bwd Pkts", "TotLen Fwd Pkts", "TotLen Bwd Pkts")]
 _OTHER_WAY_ROUND = [1, 0, 3, 2]
 ICMP_ERRORS = {ICMP: (3, 4, 5, 11, 12), ICMP6: (1, 2, 3, 4, 137)}
-_ANSWER = np.frombuffer(b"HTTP/1.", np.uint8)
+_ANSWER = b"HTTP/1."
 ECHO_REPLY = {ICMP: 0, ICMP6: 129}
 
 
@@ -62,11 +62,9 @@ class Features:
     def services(self) -> list[Service]:
         """One for each of ``sessions``."""
         sessions, batch = self.sessions, self.batch
-        data, starts = sessions.payload.tobytes(), range(0, sessions.payload.size, SESSION_BYTES)
-        payloads = [data[at : at + length] for at, length in zip(starts, sessions.length.tolist(), strict=True)]
         protocols, ports = batch.protocols[sessions.report].tolist(), batch.ports[sessions.report].tolist()
         said = chain.from_iterable(openings.said for openings in self.openings)
-        return list(map(identify, payloads, protocols, ports, said))
+        return list(map(identify, sessions.texts.tolist(), protocols, ports, said))
 
     @cached_property
     def talks(self) -> list[Talk]:
@@ -113,7 +111,7 @@ class Features:
     @cached_property
     def source_serves(self) -> np.ndarray:
         """Without a handshake, the first packet may be a web server's answer."""
-        is_answer = (self.own.payload[:, : len(_ANSWER)] == _ANSWER).all(axis=1)
+        is_answer = self.own.texts.astype(f"S{len(_ANSWER)}") == _ANSWER
         return is_answer & ~self.packets.opened & ~self.batch.has(LATER)
 
     def flow_table(self) -> np.ndarray:

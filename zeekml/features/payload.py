@@ -1,7 +1,8 @@
 """The first 784 payload bytes of each connection, in stream order, without retransmissions."""
 
+from itertools import pairwise
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from zeekml.features.packets import Packets, start_of_own_run
 from zeekml.sensors.batch import SESSION_BYTES, TCP
@@ -10,15 +11,14 @@ from zeekml.sensors.headers import RST, SYN
 _SEQUENCES = 1 << 32
 _SIDE_SPAN = 1 << 33
 _DATAGRAM_SPAN = 1 << 16
-_COLUMNS = np.arange(SESSION_BYTES, dtype=np.int16)
 
 
-def session_bytes(packets: Packets, protocols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One zero-padded row of bytes per connection, and how many of each row are payload.
+def session_bytes(packets: Packets, protocols: np.ndarray) -> tuple[list[bytes], np.ndarray]:
+    """Each connection's bytes, and how many they are.
 
     Each direction's segments are put in sequence order, and take that direction's turns in the order of
     arrival. A hole in a stream is skipped. If the client's second segment arrives first, then the server's
-    only one, and then the client's first, the row has the client's first, the server's, and the client's second.
+    only one, and then the client's first, the result has the client's first, the server's, and the client's second.
     """
     is_segment = ((packets.payload_length > 0) | (packets.flags & SYN > 0)) & (packets.flags & RST == 0)
     rows = np.flatnonzero(is_segment)
@@ -62,8 +62,8 @@ def _places(packets: Packets, protocols: np.ndarray, rows: np.ndarray, side: np.
 
 def _gather(
     packets: Packets, connection: np.ndarray, start: np.ndarray, length: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Join each connection's pieces of the buffer, as far as they fit into its row."""
+) -> tuple[list[bytes], np.ndarray]:
+    """Join each connection's pieces of the buffer, up to ``SESSION_BYTES``."""
     totals = np.bincount(connection, length, packets.connections).astype(np.int64)
     before_connection = np.cumsum(totals) - totals
     before_piece = np.cumsum(length) - length - before_connection[connection]
@@ -72,9 +72,6 @@ def _gather(
     data = packets.buffer.data
     joined = b"".join([data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)])
 
-    # Each row is the 784 bytes from where its connection begins, with what belongs to the next ones blanked.
-    lengths = np.minimum(totals, SESSION_BYTES).astype(np.int16)
-    every_row = sliding_window_view(np.frombuffer(joined + bytes(SESSION_BYTES), np.uint8), SESSION_BYTES)
-    payload = every_row[np.cumsum(lengths, dtype=np.int64) - lengths]
-    payload *= lengths[:, None] > _COLUMNS
-    return payload, lengths
+    lengths = np.minimum(totals, SESSION_BYTES)
+    bounds = [0, *np.cumsum(lengths).tolist()]
+    return [joined[a:b] for a, b in pairwise(bounds)], lengths.astype(np.int16)

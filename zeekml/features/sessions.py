@@ -1,32 +1,36 @@
 """What a session model scores: the first payload of a connection, or a later exchange in it."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
+from zeekml.features.activity import texts
 from zeekml.features.flow import flow_features
 from zeekml.features.images import session_images
 from zeekml.features.packets import Packets, is_run_start, start_of_own_run
 from zeekml.features.payload import session_bytes
-from zeekml.sensors.batch import PACKET_BUDGET, SECOND, UDP
+from zeekml.sensors.batch import PACKET_BUDGET, SECOND, SESSION_BYTES, UDP
 
 PACKET_FIELDS = ("direction", "payload_length", "gap", "flags")
 """Direction is 1 forward, -1 backward and 0 after the last packet. The gap is in seconds."""
 
 PRIVILEGED, _EPHEMERAL = 1024, 32768
+INPUTS = ("image", "packets", "flow")
 
 
 @dataclass(frozen=True)
 class Sessions:
+    """A model takes only some of their inputs, so each is worked out when it is first asked for."""
+
     report: np.ndarray
     """Each session's row in the batch."""
-    payload: np.ndarray
+    texts: np.ndarray
+    """Its payload, as ``bytes``."""
     length: np.ndarray
-    """How many bytes of ``payload`` are not padding."""
-    pattern: np.ndarray
-    """``PACKET_FIELDS`` of the first 32 packets."""
-    flow: np.ndarray
-    """The 78 features. "Dst Port" is 0 where the port may be ephemeral."""
+    _make_pattern: Callable[[], np.ndarray]
+    _make_flow: Callable[[], np.ndarray]
 
     @classmethod
     def of(cls, packets: Packets, report: np.ndarray, protocols: np.ndarray, ports: np.ndarray) -> "Sessions":
@@ -35,23 +39,45 @@ class Sessions:
         is_chosen = (packets.opened | (protocols == UDP)) & (source >= PRIVILEGED) & (destination < _EPHEMERAL)
         service_port = destination * ((destination < PRIVILEGED) | is_chosen)
         payload, length = session_bytes(packets, protocols)
-        return cls(report, payload, length, _pattern(packets), flow_features(packets, protocols, service_port))
+        make_flow = partial(flow_features, packets, protocols, service_port)
+        return cls(report, texts(payload), length, partial(_pattern, packets), make_flow)
 
     def __len__(self) -> int:
         return len(self.report)
 
+    @cached_property
+    def payload(self) -> np.ndarray:
+        """A row of 784 bytes for each, padded with zeros."""
+        return self.texts.astype(f"S{SESSION_BYTES}").view(np.uint8).reshape(-1, SESSION_BYTES)
+
+    @cached_property
+    def pattern(self) -> np.ndarray:
+        """``PACKET_FIELDS`` of the first 32 packets."""
+        return self._make_pattern()
+
+    @cached_property
+    def flow(self) -> np.ndarray:
+        """The 78 features. "Dst Port" is 0 where the port may be ephemeral."""
+        return self._make_flow()
+
     def take(self, rows: np.ndarray | slice) -> "Sessions":
-        return Sessions(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return Sessions(
+            self.report[rows], self.texts[rows], self.length[rows], lambda: self.pattern[rows], lambda: self.flow[rows]
+        )
 
     def followed_by(self, more: "Sessions") -> "Sessions":
-        return Sessions(*(np.concatenate([getattr(self, c.name), getattr(more, c.name)]) for c in fields(self)))
+        def both(name: str) -> np.ndarray:
+            return np.concatenate([getattr(self, name), getattr(more, name)])
 
-    def inputs(self) -> dict[str, np.ndarray]:
-        """All that a session model may take, by the name of its input."""
-        return {"image": session_images(self.payload), "packets": self.pattern, "flow": self.flow}
+        return Sessions(both("report"), both("texts"), both("length"), partial(both, "pattern"), partial(both, "flow"))
+
+    def inputs(self, names: Collection[str] = INPUTS) -> dict[str, np.ndarray]:
+        """What a session model may take, by the name of its input."""
+        makers = lambda: session_images(self.payload), lambda: self.pattern, lambda: self.flow
+        return {name: make() for name, make in zip(INPUTS, makers, strict=True) if name in names}
 
     def text(self, row: int) -> bytes:
-        return self.payload[row, : self.length[row]].tobytes()
+        return self.texts[row]
 
 
 def _pattern(packets: Packets) -> np.ndarray:

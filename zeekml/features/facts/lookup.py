@@ -22,7 +22,7 @@ def lookup_facts(talk: Talk) -> LookupFacts:
     query, response = talk.said, talk.answer
     if talk.protocol == TCP:
         query, response = dns.without_length(query), dns.without_length(response)
-    kind = dns.question(query).kind
+    kind = dns.query_type(query)
     return LookupFacts(
         kind == dns.TXT,
         kind == dns.NULL or kind >= _PRIVATE_TYPES,

@@ -33,6 +33,10 @@ def question(message: bytes) -> Question:
     return _question(message[_HEADER:])
 
 
+def query_type(message: bytes) -> int:
+    return question(message).kind
+
+
 @lru_cache(1 << 12)
 def _question(section: bytes) -> Question:
     """Without the header and its random id, the queries for a name are mostly the same bytes."""
