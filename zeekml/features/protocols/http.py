@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 import msgspec
@@ -16,7 +17,7 @@ _HEADER = re.compile(rb"([^:]{1,64}):[ \t]*([^\r]*)\r?")
 
 class Message(msgspec.Struct, frozen=True):
     first_line: bytes
-    headers: dict[bytes, bytes]
+    headers: Mapping[bytes, bytes]
     """In their order, by name in lower case. One that is cut is left out."""
     whole: bool
     """All headers are there."""
@@ -26,8 +27,14 @@ class Message(msgspec.Struct, frozen=True):
 def message(stream: bytes) -> Message:
     end = _HEAD_END.search(stream)
     head, body = (stream[: end.start() + 1], stream[end.end() :]) if end else (stream, b"")
-    lines = head.split(b"\n")
-    return Message(lines[0].rstrip(b"\r"), dict(filter(None, map(_header, lines[1:-1]))), end is not None, body)
+    first_line, _, lines = head.partition(b"\n")
+    return Message(first_line.rstrip(b"\r"), _headers(lines), end is not None, body)
+
+
+@lru_cache(1 << 10)
+def _headers(lines: bytes) -> Mapping[bytes, bytes]:
+    """A client mostly sends a server the same set. Where it does not, most of the lines are still the same."""
+    return dict(filter(None, map(_header, lines.split(b"\n")[:-1])))
 
 
 @lru_cache(1 << 12)
@@ -50,12 +57,15 @@ def names(stream: bytes) -> tuple[bytes, bool, str | None]:
     """
     head_end = stream.find(b"\r\n\r\n")
     head = stream if head_end < 0 else stream[: head_end + 2]
-    forwarded = _FORWARDED_FOR.search(head)
-    client = _address(forwarded[1]) if forwarded else None
-    if target := _FOR_PROXY.match(head):
-        return _host_of(target[1]), True, client
-    host = _HOST.search(head)
-    return host[1].strip(b"[]") if host else b"", False, client
+    host, client = _host_and_client(head.partition(b"\n")[2])
+    target = _FOR_PROXY.match(head)
+    return (_host_of(target[1]), True, client) if target else (host, False, client)
+
+
+@lru_cache(1 << 10)
+def _host_and_client(lines: bytes) -> tuple[bytes, str | None]:
+    host, forwarded = _HOST.search(b"\n" + lines), _FORWARDED_FOR.search(b"\n" + lines)
+    return host[1].strip(b"[]") if host else b"", _address(forwarded[1]) if forwarded else None
 
 
 def _host_of(authority: bytes) -> bytes:
