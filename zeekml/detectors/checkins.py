@@ -50,12 +50,8 @@ class _Contacts(Series):
     next_look: int = FEWEST_GAPS + 1
     looked_at: int = 0
 
-    def add_beat(self, activity: Activity, row: int, now: int, is_answered: bool) -> bool:
+    def add_beat(self, now: int, own_port: int, size: int, is_answered: bool) -> bool:
         """Returns whether it is time for another look at the series."""
-        own_port, size = (
-            activity.source_port.item(row),
-            activity.bytes_sent.item(row) + activity.bytes_received.item(row),
-        )
         # A sensor takes a SYN that is sent again after some seconds for another connection.
         is_resent = own_port == self.own_port and not size and now - self.times[-1] < RESENT_WITHIN
         self.own_port = own_port
@@ -148,8 +144,13 @@ class CheckinDetector(Behaviour):
 
     def _count_beats(self, a: Activity, is_beat: np.ndarray) -> None:
         rows = a.in_order(is_beat)
-        columns = a.columns(rows, *PLACE), a.columns(rows, "time", "port", "service", "margin", "outcome")
-        for row, place, (now, port, service, margin, outcome) in zip(rows.tolist(), *columns, strict=True):
+        sizes = (a.bytes_sent + a.bytes_received)[rows].tolist()
+        columns = (
+            a.columns(rows, *PLACE),
+            a.columns(rows, "time", "source_port", "port", "service", "margin", "outcome"),
+        )
+        for row, size, place, values in zip(rows.tolist(), sizes, *columns, strict=True):
+            now, own_port, port, service, margin, outcome = values
             name, host, target = place[:3]
             kind, is_lookup, answered = kind_of_server(*place), service == "dns", outcome >= EMPTY
             if is_lookup and not (RARITY[kind] and self._may_call(host, name, now)):
@@ -162,7 +163,7 @@ class CheckinDetector(Behaviour):
                 contacts.by_lookups, contacts.margin = False, None
             contacts.kind = kind
             contacts.add_margin(margin)
-            if contacts.add_beat(a, row, now, answered):
+            if contacts.add_beat(now, own_port, size, answered):
                 self._judge(contacts, a.report(row))
             self._series.put(key, contacts, now)
 
