@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +21,7 @@ from zeekml.pipeline import Pipeline
 from zeekml.replay.engines import replay
 from zeekml.scoring.models import model_paths, runtime
 from zeekml.sensors.capture.files import Capture
+from zeekml.sensors.logs.find import find_zeek_logs
 from zeekml.sensors.zeek import credentials, wire
 from zeekml.sensors.zeek.request import Header, Request
 from zeekml.settings import Options
@@ -29,6 +31,11 @@ TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
 NFSTREAM = (
     "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, "
     "n_dissections=0, n_meters=1))"
+)
+
+ZAT = (
+    "import sys; from zat.log_to_dataframe import LogToDataFrame; "
+    "[LogToDataFrame().create_dataframe(log) for log in sys.argv[1:]]"
 )
 
 
@@ -102,6 +109,18 @@ def builtin_speed(capture: Path) -> str:
     )
 
 
+def logs_speed(capture: Path) -> str:
+    """Both read the same files: those of Zeek's logs of the capture that ``scan`` can use."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["zeek", "-Cr", capture], cwd=folder, check=True, capture_output=True)
+        logs = [log for files in find_zeek_logs([Path(folder)]).values() for log in files]
+        ours, theirs = together(["zeekml", "scan", *logs, "--out", "out"], [sys.executable, "-c", ZAT, *logs])
+    return (
+        f"scan of Zeek's logs against zat's loading: {theirs.cpu / ours.cpu:.2f}x as fast ({ours.cpu:.1f} s against "
+        f"{theirs.cpu:.1f} s of CPU)"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("captures", nargs="+", type=Path, metavar="CAPTURE", help="plain pcap files")
@@ -112,6 +131,7 @@ def main() -> None:
             (zeek_cost, has_zeek, "zeek"),
             (worker_speed, has_zeek, "zeek"),
             (builtin_speed, has_nfstream, "nfstream"),
+            (logs_speed, has_zeek and bool(find_spec("zat")), "zeek and zat"),
         ):
             print(
                 " ",
