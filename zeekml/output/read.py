@@ -121,7 +121,10 @@ def field_names(line: str) -> list[str]:
 
 
 def _json_row(line: str) -> Row:
-    return {_DOTTED.get(field, field): value for field, value in orjson.loads(line).items() if value is not None}
+    row = orjson.loads(line)
+    if _DOTTED.keys().isdisjoint(row.keys()) and None not in row.values():
+        return row
+    return {_DOTTED.get(field, field): value for field, value in row.items() if value is not None}
 
 
 def _row(fields: list[str], cells: list[str]) -> Row:
