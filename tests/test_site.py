@@ -137,7 +137,7 @@ def test_a_new_client_with_a_new_server_counts_for_more(learnt, tmp_path):
 
 def test_check_ins_that_spread_are_told_as_they_grow(learnt, tmp_path):
     packets = [packet for n, host in enumerate(STAFF) for packet in site.check_ins(at(6, n), host, NEW_CALLED)]
-    assert notices(write_pcap(tmp_path / "x.pcap", packets), learnt).keys() >= {STAFF[0], STAFF[3], STAFF[15]}
+    assert notices(write_pcap(tmp_path / "x.pcap", packets), learnt).keys() >= {*STAFF[:3], STAFF[9], STAFF[19]}
 
 
 @pytest.mark.parametrize(
@@ -212,3 +212,15 @@ def test_bad_arguments_change_nothing(arguments, learnt, capsys):
     before = learnt.read_bytes()
     assert cli("site", *arguments, "--site", learnt) == 1
     assert arguments[1] in capsys.readouterr().err and learnt.read_bytes() == before
+
+
+def test_an_old_password_is_excused_but_guessing_at_that_server_is_not(tmp_path):
+    def failures(day, host, gap):
+        return [packet for n in range(12) for packet in ssh(at(day, 5) + gap * n, "10.1.7.1", host)]
+
+    before = [packet for day in range(3) for packet in failures(day, STAFF[0], 900)]
+    notices(write_pcap(tmp_path / "before.pcap", before), tmp_path / "site.sqlite")
+    after = failures(3, STAFF[0], 900) + failures(3, STAFF[1], 901) + failures(4, STAFF[0], 2)
+    told = notices(write_pcap(tmp_path / "after.pcap", after), tmp_path / "site.sqlite")
+    assert {host: len(messages) for host, messages in told.items()} == {STAFF[0]: 1, STAFF[1]: 1}
+    assert "within 14 s" in told[STAFF[0]][0]

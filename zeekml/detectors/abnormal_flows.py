@@ -130,9 +130,12 @@ class AbnormalFlows:
             return False
         if side == SOURCE or self.source:
             return len(self.rows) >= RETRIES * len(self.contacts) and self._busiest_rate() <= RETRY_RATE[SOURCE]
-        from_inside = sum(contact.connections for contact in self.contacts if contact.source in networks)
-        usual = ORDINARY_RATE if from_inside >= DOMINANT * len(self.rows) else RETRY_RATE
+        usual = ORDINARY_RATE if self.are_from_inside(networks) else RETRY_RATE
         return bool(self.few_ports()) and self._rate(len(self.rows)) <= usual[TARGET]
+
+    def are_from_inside(self, networks: Networks) -> bool:
+        from_inside = sum(contact.connections for contact in self.contacts if contact.source in networks)
+        return from_inside >= DOMINANT * len(self.rows)
 
     def are_calls_to_outside(self, networks: Networks) -> bool:
         """Whether they go to one service on many outside hosts, at a usual rate.

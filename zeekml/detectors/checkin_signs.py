@@ -159,7 +159,7 @@ class Series:
             return ()
         is_jittered = DELIBERATE_JITTER[0] <= rhythm.jitter <= DELIBERATE_JITTER[1]
         return (
-            Crowd(f"check-ins with {server}", host, FEW_HOSTS),
+            Crowd(f"check-ins with {server}", host, FEW_HOSTS, is_of_server=True),
             Crowd(f"check-ins of {host} with {signs} signs", server, FEW_SERVERS),
             Crowd(f"check-ins with {signs} signs, jitter {is_jittered}", host, FEW_ALIKE),
         )

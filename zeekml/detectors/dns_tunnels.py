@@ -150,7 +150,7 @@ class DnsTunnelDetector(Behaviour):
             "fetched": channel.fetched,
             "duration": max(report.latest - channel.first, 0),
         }
-        crowd = Crowd(f"data in lookups below {domain}", report.source, FEW_HOSTS)
+        crowd = Crowd(f"data in lookups below {domain}", report.source, FEW_HOSTS, is_of_server=True)
         signal = signal_about(
             report,
             label="tunnel",

@@ -1,7 +1,5 @@
 """A host whose logins keep failing, on one server or sprayed over many."""
 
-from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +13,7 @@ from zeekml.detectors.signals import Crowd, Signal
 from zeekml.features.activity import NO_ANSWER, Activity, Report
 from zeekml.features.logins import BLANK
 from zeekml.incidents.kinds import GUESSING
-from zeekml.sensors.batch import DAY, HOUR, SECOND, TCP
+from zeekml.sensors.batch import DAY, HOUR, MINUTE, SECOND, TCP
 from zeekml.state import Table
 
 LIMIT = 8
@@ -28,8 +26,8 @@ PAGE_AGAIN, REDIRECTED = 0.5, 0.1
 """What new credentials weigh if a web form answers with a page, or sends the client on. Both may mean success."""
 HASTY, HASTE = 0.4, 10 * SECOND
 """What a brief connection weighs where programs make those too. It must follow the last this soon, and differ."""
-UNHURRIED = 30 * SECOND
-"""Between the logins of a program that is no attacker."""
+UNHURRIED = 5 * MINUTE
+"""A program that is no attacker takes at least this long over ``LIMIT`` logins."""
 SSH_FAREWELL = 500
 """The bytes that a server may send after it refused a login, if no other is accepted."""
 MAX_SOURCES = 30_000
@@ -175,7 +173,9 @@ class GuessingDetector(Behaviour):
         signal = attempts.signal(GUESSING, {"how": how}, client=client)
         networks = self.context.settings.networks
         if signal.peer and attempt.source in networks and _is_unhurried(attempts):
-            crowd = Crowd(f"slow failures at {signal.peer} {attempt.port}", attempt.source, FEW_HOSTS)
+            crowd = Crowd(
+                f"slow failures at {signal.peer} {attempt.port}", attempt.source, FEW_HOSTS, is_of_server=True
+            )
             signal = replace(signal, facts=signal.facts | {"may_be_stale": 1}, crowds=(crowd,))
         # Brief sessions on many hosts of one's own side may as well be commands that ran. That is lateral movement.
         if signal.peer or how != "brief" or not (attempt.source in networks and attempt.target in networks):
@@ -193,8 +193,8 @@ class GuessingDetector(Behaviour):
 
 def _is_unhurried(attempts: Attempts) -> bool:
     """As a program with an old password is. Where many hosts fail so at one server, that is the cause."""
-    starts = [each.start for each in attempts.examples]
-    return len(starts) > 1 and median(later - earlier for earlier, later in pairwise(starts)) >= UNHURRIED
+    latest = attempts.examples[-LIMIT:]
+    return latest[-1].start - latest[0].start >= UNHURRIED
 
 
 def _attempt(report: Report) -> Attempt:

@@ -46,7 +46,7 @@ class RelayDetector(Detector):
             said = _said_in(packets, report)
             if how := _backwards(said) or _shared_secret(said):
                 source, target = features.hosts[2 * report : 2 * report + 2]
-                crowd = Crowd(f"relays to {target}", source, FEW_HOSTS)
+                crowd = Crowd(f"relays to {target}", source, FEW_HOSTS, is_of_server=True)
                 fields = {"label": "tunnel", "strength": ENOUGH, "facts": {"how": how}, "crowds": (crowd,)}
                 self.report(Signal.about(features, report, Service(), **fields))
 

@@ -37,6 +37,10 @@ class Crowd(NamedTuple):
     name: str
     member: str
     most: int
+    is_of_server: bool = False
+    """Its members are the hosts that do the same with one server."""
+    may_be_outbreak: bool = False
+    """It is told again as it grows."""
 
 
 @lru_cache(1 << 12)

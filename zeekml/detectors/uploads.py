@@ -121,7 +121,7 @@ class UploadDetector(Behaviour):
             "duration": max(report.latest - upload.first, 0),
             "kind": kind,
         }
-        crowds = [Crowd(f"uploads to {server}", report.source, FEW_HOSTS)]
+        crowds = [Crowd(f"uploads to {server}", report.source, FEW_HOSTS, is_of_server=True)]
         crowds += [Crowd(f"large uploads to {kind} servers", report.source, FEW_ALIKE)] * is_large
         self.report(
             signal_about(

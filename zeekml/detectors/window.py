@@ -126,8 +126,8 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str, networks: Net
         return True
     if window.side == SOURCE and (flows.are_calls_to_peers(window) or flows.are_calls_to_outside(networks)):
         return True
-    # Slow guessing is left to the detector that counts refusals.
-    if label == GUESSING and flows.are_polls():
+    # Slow guessing is left to the detector that counts refusals, and the site's own hosts to their own windows.
+    if label == GUESSING and (flows.are_polls() or (window.side == TARGET and flows.are_from_inside(networks))):
         return True
     # A busy client of a web server has the shape of guessing. Plain HTTP shows whether logins fail, so go by that.
     if label == GUESSING and flows.few_ports() and set(flows.few_ports()) <= _PLAIN_WEB_PORTS:

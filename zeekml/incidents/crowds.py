@@ -14,6 +14,8 @@ from zeekml.state import Table
 MEMORY = 4 * DAY
 """Longer than a weekend."""
 MAX_CROWDS = 40_000
+MILESTONES = (10, 20, 50, 100)
+"""What may be an outbreak is told again when it has so many members."""
 
 
 class Crowds:
@@ -34,5 +36,7 @@ class Crowds:
     def _join(self, crowd: Crowd, now: int) -> bool:
         before = self._members.get(crowd.name, now) or {}
         others = [(member, seen) for member, seen in before.items() if member != crowd.member and now - seen <= MEMORY]
-        self._members.put(crowd.name, dict([*others[-crowd.most :], (crowd.member, now)]), now)
-        return len(others) >= crowd.most
+        kept = MILESTONES[-1] if crowd.may_be_outbreak else crowd.most
+        self._members.put(crowd.name, dict([*others[-kept:], (crowd.member, now)]), now)
+        has_grown = crowd.may_be_outbreak and crowd.member not in before and len(others) + 1 in MILESTONES
+        return len(others) >= crowd.most and not has_grown

@@ -1,5 +1,6 @@
 """Weighs signals by what is usual at the site. docs/site.md gives the rules in words."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -126,7 +127,7 @@ def _by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
         if means.is_new_and_rare:
             strength += NEW_CLIENT
             facts["new_means"] = "client" if use.fingerprint else "port"
-    return replace(_changed(signal, strength, facts), crowds=_crowds_of_new(signal, use, server))
+    return replace(_changed(signal, strength, facts), crowds=tuple(_crowds_of_new(signal, use.server)))
 
 
 def _alike(signal: Signal, use: Use, is_rare: bool, habits: Habits) -> Standing:
@@ -153,22 +154,17 @@ def _is_usual_upload(signal: Signal, use: Use, habits: Habits) -> bool:
     return int(signal.facts["sent"]) <= 2 * habits.usually_sends(use.host)
 
 
-def _crowds_of_new(signal: Signal, use: Use, server: Standing) -> tuple[Crowd, ...]:
-    """That many hosts do the same excuses nothing new, as malware spreads too.
-
-    Evidence that is more than enough is told for every host. What is just enough is told for the first host, and for
-    one more each time there are four times as many. It is ordinary only where many new servers have the same.
-    """
-    of_host = tuple(crowd for crowd in signal.crowds if crowd.member != signal.host)
-    if signal.strength > ENOUGH or not signal.crowds:
-        return of_host
-    if signal.strength < ENOUGH:
-        return ()
-    among_new = (
-        Crowd(f"new: {crowd.name}", use.server, crowd.most) for crowd in signal.crowds if crowd.member == signal.host
-    )
-    stage = (server.hosts.bit_length() - 1) // 2
-    return (*of_host, *among_new, Crowd(f"{signal.label} with {use.server}, stage {stage}", signal.host, 1))
+def _crowds_of_new(signal: Signal, server: str) -> Iterator[Crowd]:
+    """That many hosts do the same does not excuse what is new, as malware spreads too."""
+    for crowd in signal.crowds:
+        if crowd.member != signal.host:
+            yield crowd
+        # What is more than enough is told for every host, and what is less is not told anyway.
+        elif signal.strength == ENOUGH and crowd.is_of_server:
+            yield crowd._replace(name=f"new: {crowd.name}", may_be_outbreak=True)
+        elif signal.strength == ENOUGH:
+            # Old habits are no measure for it. It is ordinary only where many new servers are like it.
+            yield Crowd(f"new: {crowd.name}", server, crowd.most)
 
 
 def _less(signal: Signal, discount: float) -> float:
