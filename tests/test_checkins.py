@@ -11,7 +11,7 @@ from tests.scenes import HOST, notices_with_workers, only, packets_of, played, t
 from tests.support import get, outcome_of, syn_flood, visit
 from training.traffic import messages
 from training.traffic.outbound import checkins, domains, tunnels
-from training.traffic.outbound.parts import beats, neighbour
+from training.traffic.outbound.parts import beats, connection, neighbour, tls
 from training.traffic.packets import exchange, tcp
 from zeekml.detectors import checkins as detector
 from zeekml.detectors.rhythm import CLEARLY_RHYTHMIC, rhythm_of
@@ -119,3 +119,16 @@ def test_an_address_has_no_name_only_if_lookups_are_seen_to_be_answered(turns, n
     lookup = messages.lookup(Random(0), "www.google.com", answers=[bytes(4)])[:turns]
     attempts = [(10 + 61 * n, tcp((HOST, 40_000 + n), ("203.0.113.5", 21116), SYN)) for n in range(70)]
     assert len(outcome_of(tmp_path, exchange(0, (HOST, 9999), ("10.0.0.53", 53), lookup) + attempts).notices) == notices
+
+
+def test_quick_bursts_hours_apart_have_not_kept_time_for_hours(tmp_path):
+    rng, times = Random(1), [3 * 3600 * burst + 2 * beat for burst in range(3) for beat in range(7)]
+    turns = tls(rng, "cdn.amberlanternfield.org", 300, 90)
+    packets = [packet for time in times for packet in connection(rng, time, HOST, ("45.1.1.1", 443), turns)]
+    assert not outcome_of(tmp_path, packets).notices
+
+
+def test_a_pool_that_polls_its_outside_database_passes(tmp_path):
+    rng, turns = Random(1), [(0, b"\0\0\0\x08\x04\xd2\x16\x2f"), (1, b"S"), (0, bytes(200)), (1, bytes(900))]
+    packets = [packet for n in range(60) for packet in connection(rng, 60 * n, HOST, ("45.1.1.1", 15432), turns)]
+    assert not outcome_of(tmp_path, packets).notices

@@ -113,3 +113,11 @@ def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port
     onnx.save(model, tmp_path / "window.onnx")
     packets = each(200, gap, lambda t, n: talk(t, SERVER, port, [], close=0))
     assert len(outcome_of(tmp_path, packets, models=tmp_path).notices) == notices
+
+
+def test_many_inside_hosts_that_fail_slowly_at_one_server_are_told_three_times(tmp_path):
+    def failures(gap):
+        hosts = [f"10.4.9.{number}" for number in range(1, 9)]
+        return [p for k, host in enumerate(hosts) for p in each(10, gap, lambda t, n, h=host: ssh(t, source=h), 7 * k)]
+
+    assert [len(outcome_of(tmp_path, failures(gap)).notices) for gap in (900, 2)] == [3, 8]

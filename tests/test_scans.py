@@ -50,6 +50,7 @@ ORDINARY = {
     "browsing without a line": each(90, 1, lambda t, n: probe(t, f"{30 + n}.1.2.3", 443)),
     "traceroute": each(45, 0.1, lambda t, n: [(t, udp(client_at(t, HOST), ("9.9.9.9", 33_434 + n), bytes(32)))]),
     "answers without their questions": each(45, 1, lambda t, n: [(t, udp((SERVER, 53), (HOST, 9000 + n), bytes(40)))]),
+    "leases": each(45, 60, lambda t, n: [(t, udp((HOST, 67), (f"10.4.7.{n + 1}", 68), bytes(300)))]),
     "multicast": each(45, 1, lambda t, n: exchange(t, (HOST, 5000), (f"239.1.1.{n}", 1900), [(0, b"hello")])),
 }
 

@@ -93,5 +93,4 @@ def _address(text: str) -> str:
 def _print(lines: Iterable[str]) -> None:
     from zeekml.output.terminal import printable
 
-    for line in lines:
-        print(printable(line))
+    print("\n".join(map(printable, lines)))
