@@ -202,6 +202,7 @@ def edited(name, old, new):
         (without("zeekml"), "zeekml.log, which has the scores"),
         (without("zeekml_incident"), "no zeekml_incident.log"),
         (edited("zeekml", "\t0.920000\t", "\tnan\t"), "'nan' is no score"),
+        (edited("zeekml", "\t-\n", "\t- \n"), "zeekml.log: a row lacks a field or has a wrong one"),
         (edited("zeekml_incident", "\tmedium\t", "\tgrave\t"), "lacks a known severity"),
         (lambda logs: [file.rename(logs / "conn.log") for file in list(logs.iterdir())], "hold no scores"),
     ],

@@ -139,7 +139,7 @@ def _signal(row: Row) -> Signal | None:
         first_ts=start,
         ts=start,
         server=server or None,
-        client=row.get("forwarded_for"),
+        client=str(parse_address(row["forwarded_for"])) if "forwarded_for" in row else None,
         score=min(score + _ROUNDING / 2, 1),
     )
     return SessionDetector.signed(signal, SESSION)
