@@ -8,9 +8,8 @@ import pytest
 from tests import tiny
 from tests.attempts import HOST, SERVER, STRANGER, basic, client_at, each, found, ftp, rdp, ssh, talk, web
 from tests.support import outcome_of
-from training.traffic.packets import exchange, tcp
+from training.traffic.packets import exchange
 from zeekml.scoring.metadata import KEY
-from zeekml.sensors.headers import SYN
 
 _SMB = b"\x00\x00\x00\x48\xfeSMB\x40\x00\x01\x00"
 _MYSQL = b"\x4a\x00\x00\x00\x0a8.0.36\x00"
@@ -40,7 +39,13 @@ def sip(start, number, header):
     return datagrams(start, 5060, b"REGISTER sip:pbx SIP/2.0\r\n%s: %d\r\n" % (header, number), b"SIP/2.0 401 No\r\n")
 
 
+def mysql(start, number, server=SERVER, password=b"YES"):
+    refusal = b"\x48\x00\x00\x02\xff\x15\x04#28000Access denied (using password: %s)" % password
+    return talk(start, server, 3306, [(1, _MYSQL), (0, b"root %d" % number), (1, refusal)], STRANGER)
+
+
 GUESSING = {
+    "no password, on many servers": each(10, 5, lambda t, n: mysql(t, n, f"10.4.8.{n + 1}", b"NO")),
     "ssh": each(10, 2, lambda t, n: ssh(t)),
     "ssh on another port, over hours": each(10, 2400, lambda t, n: ssh(t, port=50_022)),
     "ssh with a slow server": each(10, 20, lambda t, n: ssh(t, port=50_022, think=1.2)),
@@ -54,6 +59,7 @@ GUESSING = {
     "a form": each(18, 5, lambda t, n: web(t, "/in", 200, method="POST", body=f"user=admin&password=x{n}")),
 }
 ORDINARY = {
+    "fumbling, in part without a password": each(10, 5, lambda t, n: mysql(t, n, password=b"YES" if n % 3 else b"NO")),
     "short commands": each(40, 60, lambda t, n: ssh(t, works=True)),
     "backups": each(20, 600, lambda t, n: ssh(t, works=True, output=90_000)),
     "a check of the banner": each(
@@ -100,10 +106,10 @@ def test_the_notice_gives_numbers_and_no_password(tmp_path):
     assert outcome.incidents[0].connections == 30
 
 
-@pytest.mark.parametrize(("port", "notices"), [(80, 0), (443, 1)])
-def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port, notices, tmp_path):
+@pytest.mark.parametrize(("port", "gap", "notices"), [(80, 0.5, 0), (443, 0.5, 1), (443, 60, 0)])
+def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port, gap, notices, tmp_path):
     model = onnx.load(tiny.MODELS / "window.onnx")
     onnx.helper.set_model_props(model, {KEY: re.sub('"scan"|"dos"', '"bruteforce"', model.metadata_props[0].value)})
     onnx.save(model, tmp_path / "window.onnx")
-    packets = [(n / 2, tcp(("10.0.0.1", 2000 + n), ("10.0.0.2", port), SYN)) for n in range(200)]
+    packets = each(200, gap, lambda t, n: talk(t, SERVER, port, [], close=0))
     assert len(outcome_of(tmp_path, packets, models=tmp_path).notices) == notices

@@ -12,7 +12,7 @@ from zeekml.features.activity import SILENT
 from zeekml.incidents.budget import UNLIMITED, Budget, Claim
 from zeekml.incidents.crowds import Crowds
 from zeekml.incidents.incident import Finding, Incident
-from zeekml.incidents.kinds import FLOOD, SCAN
+from zeekml.incidents.kinds import FLOOD, LATERAL, SCAN
 from zeekml.incidents.news import Evidence, Growth, News, Origin, whole_second
 from zeekml.incidents.severity import HIGH, LOW, severity_of, urgency
 from zeekml.incidents.wording import Detectors, incident_row, notice_row, with_budget
@@ -180,6 +180,9 @@ class Incidents:
         new_kinds = [finding for finding in untold if finding.signal.kind not in incident.told_kinds]
         told_subjects = {finding.subject for finding in told}
         new_subjects = [finding for finding in untold if finding.subject not in told_subjects]
+        if severity == HIGH:
+            # It has been said that the host goes from one to the next.
+            new_subjects = [finding for finding in new_subjects if finding.signal.kind != LATERAL]
 
         incident.severity = severity
         if incident.held_back:
