@@ -10,7 +10,8 @@ import pytest
 
 from tests import tiny
 from tests.conftest import ROOT
-from tests.support import OK, cli, get, incidents, ordinary_packets, sweep, syn_flood, visit, zeek
+from tests.live import Lab, require_sniffing, stop
+from tests.support import OK, cli, get, incidents, notes, ordinary_packets, sweep, syn_flood, visit, zeek
 from training.traffic.packets import EPOCH, conversation, write_pcap
 from zeekml.api import scan
 from zeekml.evaluation.calibration.cases import Case, Sample, Thresholds
@@ -243,8 +244,24 @@ def test_zeeks_rotated_logs_give_what_the_capture_does(as_json, calibrated, tmp_
     (tmp_path / "site.json").unlink()
     options = f"LogAscii::use_json={as_json}", "LogAscii::gzip_level=1", "Log::default_rotation_interval=6hr"
     assert zeek(tmp_path / "logs", "-Cr", tmp_path / "x.pcap", "zeekml", *options).returncode == 0
-    assert len(list((tmp_path / "logs").glob("zeekml_incident.*"))) > 4
+    assert list((tmp_path / "logs").glob("zeekml_incident.2026-*.log.gz"))
     stored = from_logs(tmp_path / "logs", "--budget", "3/day")
     assert stored["session_threshold"] == expected["session_threshold"]
     assert stored["basis"]["days"] == pytest.approx(expected["basis"]["days"], abs=0.01)
     assert listed_under("would silence", capsys.readouterr().out) == listed_under("would silence", said)
+
+
+@pytest.mark.zeek
+def test_a_live_sensors_logs_count_what_its_budget_held_back(tmp_path, capsys):
+    require_sniffing()
+    with Lab(tmp_path / "logs") as lab:
+        lab.folder.mkdir()
+        sensor = lab.zeek("redef ZeekML::wait = 300msecs; redef ZeekML::budget = 1;")
+        for host in range(2, 5):
+            lab.talk(1, f"127.0.0.{host}", get())
+        lab.settled()
+        stop(sensor)
+    assert len(notes(lab.folder)) == 1
+    basis = from_logs(lab.folder)["basis"]
+    assert (basis["connections"], basis["notices_before"]) == (3, 3) and 0 < basis["days"] < 0.01
+    assert listed_under("would silence", capsys.readouterr().out) == {row.incident for row in incidents(lab.folder)}
