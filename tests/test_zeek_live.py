@@ -11,6 +11,7 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from tests import tiny
+from tests.attempts import SERVICE_MANAGER, rpc_bind
 from tests.conftest import ROOT
 from tests.live import Lab, kill_first_worker, require_sniffing, stop
 from tests.support import cli, incidents, notes, rows, wait_for
@@ -68,12 +69,21 @@ def test_a_live_zeek_makes_the_incidents_that_a_replay_does(lab, tmp_path):
     lab.talk(3, "127.0.0.2", tiny.CLEAR)
     lab.talk(9, "127.0.0.2")
     lab.talk(2, "127.0.0.3", tiny.DOUBTFUL)
-    wait_for(lambda: len(incidents(tmp_path)) == 2)
+    # The server's echo of this reads as a refusal.
+    lab.talk(10, "127.0.0.4", b"530 Login incorrect")
+    lab.talk(1, "127.0.0.5", rpc_bind(SERVICE_MANAGER))
+    wait_for(lambda: len(incidents(tmp_path)) == 4)
     stop(zeek)
     live = [row._replace(uids=[]) for row in incidents(tmp_path)]
     cli("scan", tmp_path / "copy.pcap", "--out", tmp_path / "replay", "--engine", "builtin")
     assert live == [row._replace(uids=[]) for row in incidents(tmp_path / "replay")]
-    assert [(row.severity, row.connections) for row in live] == [("medium", 12), ("low", 2)]
+    assert [(row.severity, row.connections) for row in live] == [
+        ("medium", 12),
+        ("low", 2),
+        ("medium", 10),
+        ("medium", 1),
+    ]
+    assert [row.detectors for row in live[2:]] == [["guessing"], ["lateral"]]
 
 
 def test_a_killed_worker_is_restarted_and_nothing_is_lost_or_doubled(lab):
