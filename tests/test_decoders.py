@@ -116,10 +116,10 @@ COLUMNS = {
     "uids": "736570617261 C1",
     "ids": "[[orig_h=10.0.0.1, orig_p=40000/tcp, resp_h=10.0.0.2, resp_p=80/tcp, proto=6, ctx=[]]]",
     "moments": "[0.000001, 4.0]",
-    "numbers": "[15, 1]",
+    "marks": "[15]",
     "totals": "[]",
     "progress": "[]",
-    "times": "[1]",
+    "times": "[[[0.000001]]]",
 }
 FRAME = tcp(CLIENT, SERVER, ACK, payload=b"hello")
 
@@ -165,9 +165,11 @@ def test_damaged_batches(field, value, edits):
     [
         {"uids": "736570617261 C1 C2"},
         {"uids": "C1"},
-        {"times": "[1, 2]"},
+        {"times": "[[[1.0, 2.0]]]"},
+        {"times": "[[[1.0], []]]"},
+        {"times": "[1.0]"},
         {"ids": "[a, b]"},
-        {"numbers": "[-1, 2]"},
+        {"marks": "[-1]"},
         {"progress": "[0, 1]"},
         {"totals": "[5, 1, 1, 1, 1]"},
     ],

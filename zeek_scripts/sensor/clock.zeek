@@ -13,17 +13,6 @@ const new_timeline_step = 1min;
 
 global steps_back = 0;
 
-function make_due_by(limit: time)
-	{
-	for ( _, c in first_packets_due )
-		if ( c$zeekml$due > limit )
-			c$zeekml$due = limit;
-
-	for ( _, c in samples_due )
-		if ( c$zeekml_later$report$due > limit )
-			c$zeekml_later$report$due = limit;
-	}
-
 function step_back(now: time)
 	{
 	if ( ++steps_back == 1 )
@@ -37,7 +26,8 @@ function step_back(now: time)
 		latest_reported = now;
 		}
 
-	make_due_by(now + wait);
+	make_due_by(first_packets_due, now + wait);
+	make_due_by(samples_due, now + wait);
 	set_network_time(now);
 	clock = microseconds(now);
 

@@ -3,7 +3,7 @@
 ##! A connection that has had no payload by then is reported for the windows, and waits
 ##! once more if payload comes. zeekml/sensors/builtin does the same without Zeek. These
 ##! handlers run per connection and per packet, and each operator in them costs Zeek about
-##! a thousandth of its time.
+##! a thousandth of its time. ``sub_bytes`` costs half as much as a slice.
 
 @load ./clock
 @load ./follow
@@ -21,8 +21,10 @@ export {
 # So many first datagrams are kept whole, answered or not.
 const opening_datagrams = 4;
 
-# In microseconds, as in zeekml/sensors/copies.py.
-const copy_wait = 50000;
+# As in zeekml/sensors/copies.py. Half a microsecond allows for rounding.
+const copy_wait = 50msecs - microsecond / 2;
+
+const first_marks = FIRST + owned;
 
 # Zeek raises an event for each of so many first packets.
 global free_events = 0;
@@ -58,16 +60,22 @@ function has_copies(report: Report): bool
 	if ( report?$has_copies )
 		return report$has_copies;
 
-	for ( n, frame in report$frames[:3] )
-		for ( m, other in report$frames[n + 1 : n + 1 + max_copies] )
-			if ( report$times[n + 1 + m] < report$times[n] + copy_wait
-			    && holds_copy(other, frame) )
+	local frames = report$frames;
+
+	for ( n, frame in frames[:3] )
+		{
+		local ending = ending_of(frame);
+
+		for ( m, other in frames[n + 1 : n + 1 + max_copies] )
+			if ( strstr(other, ending) > 0
+			    && report$times[n + 1 + m] - report$times[n] < copy_wait )
 				{
 				report$has_copies = T;
 				return T;
 				}
+		}
 
-	if ( |report$frames| > 3 )
+	if ( |frames| > 3 )
 		report$has_copies = F;
 
 	return F;
@@ -100,8 +108,8 @@ event new_connection(c: connection) &priority=-5
 	if ( hook should_export(c)
 	    && ( ++exported <= shed_from || ! shed_now(c$id) ) )
 		{
-		c$zeekml = Report($due=network_time() + wait);
-		first_packets_due += c;
+		c$zeekml = Report($due=network_time() + wait, $marks=first_marks);
+		first_packets_due$newest += c;
 		}
 	}
 
@@ -131,12 +139,13 @@ function after_the_wait(c: connection): bool
 		return F;
 		}
 
-	follow(c);
+	if ( ! c?$zeekml_later )
+		follow(c);
 
 	if ( c$orig$size + c$resp$size > 0 )
 		{
 		c$zeekml$due = network_time() + wait;
-		first_packets_due += c;
+		first_packets_due$newest += c;
 		}
 
 	return T;
@@ -169,40 +178,42 @@ function after_free_events(c: connection)
 	}
 
 # Over SMB and RPC, a client says what it wants only after a long login, and this far into a packet.
-const remote_control_ports = set(135/tcp, 139/tcp, 445/tcp);
 const remote_control_bytes = 384;
 
-# Keeps of a large frame what the worker can use. ``before`` is the connection's size without it.
-function cut_frame(c: connection, frame: string, length: count, before: count)
-    : string
+# How much of a large frame the worker can use. The report's size is still that without it.
+function bytes_to_keep(c: connection, report: Report, length: count): count
 	{
-	local report = c$zeekml;
+	local before = report$size;
+	local heard = c$resp$size;
 	local is_datagram = c$id$proto != 6;
 
-	if ( c$resp$size == 0 ? before < opening_bytes : is_datagram && |report$times| <=
+	if ( heard == 0 ? before < opening_bytes : is_datagram && |report$times| <=
 	    opening_datagrams )
-		return frame[: tunnel_head + opening_bytes];
+		return opening_frame;
 
-	if ( c$resp$size == go_ahead && before < go_ahead + opening_bytes )
-		return frame[: tunnel_head + opening_bytes];
+	if ( heard == go_ahead && before < go_ahead + opening_bytes )
+		return opening_frame;
+
+	local size = c$orig$size + heard;
 
 	# It may fill a hole at the start.
-	if ( before + length > report$size + tunnel_head || before == report$size )
-		return frame[: tunnel_head + ( c$resp$size == 0 ? opening_bytes :
-		    session_bytes )];
+	if ( size == before || before + length > size + tunnel_head )
+		return heard == 0 ? opening_frame : session_frame;
 
 	# Zeek's size counts a datagram's copies too.
 	if ( is_datagram && has_copies(report) )
-		return frame[: tunnel_head + opening_bytes];
+		return opening_frame;
 
-	if ( c$id$resp_p in remote_control_ports
+	local p = c$id$resp_p;
+
+	if ( ( p == 445/tcp || p == 139/tcp || p == 135/tcp )
 	    && before + remote_control_bytes > session_bytes )
-		return frame[: tunnel_head + remote_control_bytes];
+		return tunnel_head + remote_control_bytes;
 
 	if ( before < session_bytes )
-		return frame[: tunnel_head + session_bytes - before];
+		return session_frame - before;
 
-	return frame[: c?$tunnel ? tunnel_head : frame_head];
+	return c?$tunnel ? tunnel_head : frame_head;
 	}
 
 event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
@@ -225,10 +236,9 @@ event conn_generic_packet_threshold_crossed(c: connection, threshold: count)
 		}
 
 	local packet = get_current_packet();
-	local before = report$size;
 
+	report$times += get_current_packet_ts();
+	report$frames += packet$len <= frame_head ? packet$data : sub_bytes(
+	    packet$data, 1, bytes_to_keep(c, report, packet$len));
 	report$size = c$orig$size + c$resp$size;
-	report$times += packet$ts_sec * 1000000 + packet$ts_usec;
-	report$frames += packet$len <= frame_head ? packet$data : cut_frame(c,
-	    packet$data, packet$len, before);
 	}

@@ -1,12 +1,12 @@
 ##! Moves reports that are due into the outbox, sharing them among the workers by host.
 
 @load base/frameworks/tunnels
+@load ./queues
 @load ./roster
-@load ./state
 
 module ZeekML;
 
-# The reports appended between two checks of a batch's size.
+# So many reports are exported at a time. They stay in the processor's cache meanwhile.
 const step = 256;
 
 const all_marks = 0xff;
@@ -16,36 +16,62 @@ global latest_reported = not_waiting;
 # A tick of an earlier series was scheduled before the clock stepped back.
 global tick_series = 0;
 
-# Appends the reports with those of their marks that are in ``mask``.
-function append(lane: Lane, connections: vector of connection, later: bool,
-    mask: count)
+# Of a report, what a worker needs that has only these of its marks.
+function part_of(report: Report, mask: count): Report
 	{
-	if ( |lane$uids| == 0 )
-		lane$began = current_time();
+	if ( mask == all_marks )
+		return report;
 
-	local uids = lane$uids;
-	local ids = lane$ids;
-	local moments = lane$moments;
-	local numbers = lane$numbers;
-	local totals = lane$totals;
-	local times = lane$times;
-	local frames = lane$frames;
+	local part = Report($due=report$due, $marks=report$marks & mask);
+
+	if ( report?$totals )
+		part$totals = report$totals;
+
+	if ( report?$progress )
+		part$progress = report$progress;
 
 	# The responder's worker needs first packets for its windows, but no later ones.
-	local with_packets = ! later || ( mask & OWN_ORIGINATOR ) > 0;
+	if ( ( part$marks & LATER ) == 0 || ( mask & OWN_ORIGINATOR ) > 0 )
+		{
+		part$frames = report$frames;
+		part$times = report$times;
+		}
+
+	return part;
+	}
+
+# There is a mask for each connection, or none if the reports go whole.
+function append(lane: Lane, connections: vector of connection, later: bool,
+    masks: vector of count)
+	{
+	if ( |lane$marks| == 0 )
+		lane$began = current_time();
+
+	local is_shared = |masks| > 0;
+	local moments = lane$moments;
+	local marks = lane$marks;
+	local totals = lane$totals;
+
+	local uids: vector of string;
+	local ids: vector of conn_id;
+	local times: vector of vector of time;
+	local frames: vector of string;
 
 	for ( _, c in connections )
 		{
 		local report = later ? c$zeekml_later$report : c$zeekml;
 
+		if ( is_shared )
+			report = part_of(report, masks[|uids|]);
+
 		if ( report?$totals )
 			{
-			totals += |uids|;
+			totals += |marks|;
 			totals += report$totals;
 
 			if ( report?$progress )
 				{
-				lane$progress += |uids|;
+				lane$progress += |marks|;
 				lane$progress += report$progress;
 				}
 			}
@@ -54,28 +80,35 @@ function append(lane: Lane, connections: vector of connection, later: bool,
 		ids += c$id;
 		moments += c$start_time;
 		moments += report$due;
-		numbers += report$marks & mask;
-
-		if ( with_packets )
-			{
-			numbers += |report$times|;
-			times += report$times;
-			frames += report$frames;
-			}
-		else
-			numbers += 0;
+		marks += report$marks;
+		times += report$times;
+		frames += report$frames;
 		}
 
-	if ( |uids| >= batch_size || |frames| >= batch_packets )
+	lane$uids += join_string_vec(uids, " ");
+	lane$ids += cat(ids);
+	lane$times += cat(times);
+	lane$packets += |frames|;
+
+	if ( |frames| > 0 )
+		lane$frames += join_string_vec(frames, frame_separator);
+
+	if ( |marks| >= batch_size || lane$packets >= batch_packets )
 		seal(lane);
 	}
+
+# A lane's share of the connections that are being exported.
+redef record Lane += {
+	connections: vector of connection &default=vector();
+	masks: vector of count &default=vector();
+};
 
 # Each report goes to its originator's worker, and to its responder's if that is another.
 function share(connections: vector of connection, later: bool)
 	{
 	if ( |slots| == 0 )
 		{
-		append(lead_lane, connections, later, all_marks);
+		append(lead_lane, connections, later, vector());
 		return;
 		}
 
@@ -83,16 +116,26 @@ function share(connections: vector of connection, later: bool)
 		{
 		local orig_lane = slots[fnv1a32(c$id$orig_h) % slot_count];
 		local resp_lane = slots[fnv1a32(c$id$resp_h) % slot_count];
-		local one = vector(c);
+
+		orig_lane$connections += c;
 
 		if ( resp_lane$worker == orig_lane$worker )
-			append(orig_lane, one, later, all_marks);
+			orig_lane$masks += all_marks;
 		else
 			{
-			append(resp_lane, one, later, all_marks - OWN_ORIGINATOR - SESSION);
-			append(orig_lane, one, later, all_marks - OWN_RESPONDER);
+			orig_lane$masks += all_marks - OWN_RESPONDER;
+			resp_lane$connections += c;
+			resp_lane$masks += all_marks - OWN_ORIGINATOR - SESSION;
 			}
 		}
+
+	for ( _, lane in lanes )
+		if ( |lane$connections| > 0 )
+			{
+			append(lane, lane$connections, later, lane$masks);
+			lane$connections = vector();
+			lane$masks = vector();
+			}
 	}
 
 # Zeek refreshes a connection's counts only for an event, or for a look-up such as this.
@@ -102,20 +145,28 @@ function is_still_there(c: connection): bool
 	return connection_exists(id) && lookup_connection(id)$uid == c$uid;
 	}
 
-function add_totals(c: connection, report: Report, with_progress: bool)
+function totals_of(c: connection): vector of count
 	{
-	report$totals = vector(c$orig$num_pkts, c$resp$num_pkts, c$orig$size,
-	    c$resp$size);
+	return vector(c$orig$num_pkts, c$resp$num_pkts, c$orig$size, c$resp$size);
+	}
 
-	if ( ! with_progress )
-		return;
-
+function add_totals_and_progress(c: connection, report: Report)
+	{
+	report$totals = totals_of(c);
 	report$progress = vector(microseconds(c$start_time + c$duration));
-	report$progress += c?$zeekml_later ? c$zeekml_later$told : no_totals;
 
 	if ( c?$zeekml_later )
+		{
+		report$progress += c$zeekml_later$told;
 		c$zeekml_later$told = report$totals;
+		}
+	else
+		report$progress += no_totals;
 	}
+
+# Shared by all reports that take no more packets.
+const no_frames: vector of string = vector();
+const no_times: vector of time = vector();
 
 # For all first packets but those of a short connection without payload.
 function complete_first_packets(c: connection)
@@ -123,15 +174,20 @@ function complete_first_packets(c: connection)
 	local report = c$zeekml;
 	local used_up = report?$used_up;
 	local is_followed = c?$zeekml_later;
-	local is_gone = ( used_up || log_all ) && ! is_still_there(c);
+	local needs_end = used_up || log_all;
+	local is_gone = needs_end && ! is_still_there(c);
+
+	if ( used_up || is_followed )
+		add_totals_and_progress(c, report);
+	else if ( report$size > 0 )
+		report$totals = totals_of(c);
 
 	if ( report$size > 0 )
+		{
 		report$marks += SESSION;
-
-	if ( report$size > 0 || used_up || is_followed )
-		add_totals(c, report, used_up || is_followed);
-
-	if ( report$size > 0 || used_up )
+		report$complete = T;
+		}
+	else if ( used_up )
 		report$complete = T;
 
 	if ( is_followed )
@@ -141,21 +197,21 @@ function complete_first_packets(c: connection)
 	local resp = c$resp$state;
 
 	# A tunnel's payload is its inner connections, which are reported, or not, by themselves.
-	if ( c$id$proto == 17 && |Tunnel::active| > 0 && c$id in Tunnel::active )
+	if ( |Tunnel::active| > 0 && c$id$proto == 17 && c$id in Tunnel::active )
 		{
 		report$marks += CARRIER + ENDED;
-		report$frames = vector();
-		report$times = vector();
+		report$frames = no_frames;
+		report$times = no_times;
 		}
 	else if ( is_gone
 	    || orig == TCP_RESET
 	    || resp == TCP_RESET
 	    || ( orig == TCP_CLOSED && resp == TCP_CLOSED ) )
 		report$marks += ENDED;
-	else if ( used_up || log_all )
+	else if ( needs_end )
 		{
 		if ( ! report?$totals )
-			add_totals(c, report, F);
+			report$totals = totals_of(c);
 
 		follow(c);
 		}
@@ -200,12 +256,12 @@ function export_first_packets(connections: vector of connection)
 			}
 
 		report$due = not_waiting;
-		report$marks = OWN_ORIGINATOR + OWN_RESPONDER;
+		report$marks = owned;
 
 		if ( report?$complete )
 			{
-			report$frames = vector();
-			report$times = vector();
+			report$frames = no_frames;
+			report$times = no_times;
 			}
 		}
 	}
@@ -217,7 +273,7 @@ function export_samples(connections: vector of connection)
 		for ( _, c in connections )
 			{
 			is_still_there(c);
-			add_totals(c, c$zeekml_later$report, T);
+			add_totals_and_progress(c, c$zeekml_later$report);
 			}
 
 		share(connections, T);
@@ -231,53 +287,23 @@ function export_samples(connections: vector of connection)
 		}
 	}
 
-function count_due(queue: vector of connection, later: bool, now: time): count
-	{
-	local low = 0;
-	local high = |queue|;
-
-	while ( low < high )
-		{
-		local middle = ( low + high ) / 2;
-		local report = later ? queue[middle]$zeekml_later$report :
-		    queue[middle]$zeekml;
-
-		if ( report$due <= now )
-			low = middle + 1;
-		else
-			high = middle;
-		}
-
-	return low;
-	}
-
 function export_until(now: time)
 	{
-	local due = first_packets_due[: count_due(first_packets_due, F, now)];
-	local at = 0;
+	local due = take_due(first_packets_due, now, step);
 
-	if ( |due| > 0 )
+	while ( |due| > 0 )
 		{
-		first_packets_due = first_packets_due[|due| :];
 		latest_reported = due[-1]$start_time;
+		export_first_packets(due);
+		due = take_due(first_packets_due, now, step);
 		}
 
-	while ( at < |due| )
+	due = take_due(samples_due, now, step);
+
+	while ( |due| > 0 )
 		{
-		export_first_packets(due[at : at + step]);
-		at += step;
-		}
-
-	due = samples_due[: count_due(samples_due, T, now)];
-	at = 0;
-
-	if ( |due| > 0 )
-		samples_due = samples_due[|due| :];
-
-	while ( at < |due| )
-		{
-		export_samples(due[at : at + step]);
-		at += step;
+		export_samples(due);
+		due = take_due(samples_due, now, step);
 		}
 	}
 
@@ -316,6 +342,8 @@ event tick(series: count)
 		return;
 
 	export_due();
+	begin_part(first_packets_due);
+	begin_part(samples_due);
 	flush();
 	schedule reading_traces() ? 1sec : 100msecs { tick(series) };
 	}

@@ -47,44 +47,48 @@ redef record Later += {
 const frame_head = 144;
 const tunnel_head = 256;
 
+const session_frame = tunnel_head + session_bytes;
+const opening_frame = tunnel_head + opening_bytes;
+
 # Of these, only the totals are reported. What a tunnel carries may not be ours to export.
 const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1",
     "TEREDO", "AYIYA");
 
-# Whether the frames hold one that ends like this. A copy does, whatever its link header, padding and TTL.
-function holds_copy(frames: string, frame: string): bool
+# A copy holds this too, whatever its link header, padding and TTL. Look for it with ``strstr``, as
+# the operator ``in`` stops at a zero byte.
+function ending_of(frame: string): string
 	{
-	# The operator ``in`` stops at a zero byte.
-	return strstr(frames, frame[-22 : -6]) > 0;
+	return frame[-22 : -6];
 	}
 
 # Zeek's size counts a datagram's copies too. The sample makes room for the true packets.
 function take_packet(c: connection, later: Later, bytes: count)
 	{
-	local packet = get_current_packet();
+	local frame = get_current_packet()$data;
 	local frames = later$report$frames;
+	local now = network_time();
 
-	if ( 0 < |frames|
+	if ( c$id$proto != 6
+	    && now - later$taken < copy_delay
+	    && 0 < |frames|
 	    && |frames| < max_copies * sample_packets
-	    && c$id$proto != 6
-	    && holds_copy(packet$data, frames[-1])
-	    && network_time() - later$taken < copy_delay )
+	    && strstr(frame, ending_of(frames[-1])) > 0 )
 		++later$room;
 
-	later$taken = network_time();
-	later$report$times += packet$ts_sec * 1000000 + packet$ts_usec;
-	later$report$frames += packet$data[: tunnel_head + bytes];
+	later$taken = now;
+	later$report$times += get_current_packet_ts();
+	frames += sub_bytes(frame, 1, bytes);
 	--later$room;
 	}
 
 # The empty frame tells zeekml/features/exchanges.py that the next is no part of the sample itself.
 function take_rest_of_request(report: Report)
 	{
-	local packet = get_current_packet();
-	local now = packet$ts_sec * 1000000 + packet$ts_usec;
+	local now = get_current_packet_ts();
 
 	report$times += vector(now, now);
-	report$frames += vector("", packet$data[: tunnel_head + opening_bytes]);
+	report$frames += vector("", sub_bytes(get_current_packet()$data, 1,
+	    opening_frame));
 	}
 
 # Whether the current packet has more of the request. Forgets a request that is over.
@@ -106,17 +110,23 @@ function request_goes_on(c: connection, later: Later): bool
 # A wait ends on time, not at the next tick, so that what is reported does not depend on the ticks.
 function catch_up(c: connection)
 	{
-	local now = network_time();
+	local due = c$zeekml$due;
 
-	if ( ( c$zeekml$due != not_waiting && c$zeekml$due <= now )
-	    || ( c?$zeekml_later && c$zeekml_later$report$due != not_waiting && c$zeekml_later$report$due <= now ) )
+	if ( due != not_waiting && due <= network_time() )
 		export_due();
+	else if ( c?$zeekml_later )
+		{
+		due = c$zeekml_later$report$due;
+
+		if ( due != not_waiting && due <= network_time() )
+			export_due();
+		}
 	}
 
 # Decides about the current packet, and about which one to look at next.
 function look(c: connection)
 	{
-	local later = follow(c);
+	local later = c?$zeekml_later ? c$zeekml_later : follow(c);
 	local now = network_time();
 	local size = c$orig$size + c$resp$size;
 	local is_resting = later$room == 0 && now < later$next_sample;
@@ -147,13 +157,13 @@ function look(c: connection)
 			}
 
 		if ( size > later$size && |c$service & opaque_services| == 0 )
-			take_packet(c, later, is_whole ? opening_bytes : session_bytes);
+			take_packet(c, later, is_whole ? opening_frame : session_frame);
 		else
 			later$room = 0;
 
 		later$size = size;
 		later$idle_looks = 0;
-		wait_for_sample(c);
+		wait_for_sample(c, later$report);
 		}
 
 	later$armed = T;

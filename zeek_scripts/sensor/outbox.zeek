@@ -31,14 +31,16 @@ type Lane: record {
 	worker: string;
 	sees_spool: bool &default=F;
 
+	## The columns of the next batch. Each of these strings holds several reports.
 	uids: vector of string &default=vector();
-	ids: vector of conn_id &default=vector();
+	ids: vector of string &default=vector();
+	times: vector of string &default=vector();
+	frames: vector of string &default=vector();
 	moments: vector of time &default=vector();
-	numbers: vector of count &default=vector();
+	marks: vector of count &default=vector();
 	totals: vector of count &default=vector();
 	progress: vector of count &default=vector();
-	times: vector of count &default=vector();
-	frames: vector of string &default=vector();
+	packets: count &default=0;
 	## When the oldest of those reports was added, or else the last batch was sealed.
 	began: time &default=double_to_time(0);
 
@@ -56,9 +58,10 @@ global lanes: table[string] of Lane = {[""] = lead_lane};
 global relayed: vector of string;
 const max_relayed = 16;
 
-# In hex. Whoever knew it could put it into a packet and spoil a batch, so it is random and travels
+# Whoever knew it could put it into a packet and spoil a batch, so it is random and travels
 # with the payload, not in the header.
-const frame_separator = sha256_hash(unique_id(""), current_time())[:12];
+const frame_separator = hexstr_to_bytestring(sha256_hash(unique_id(""),
+    current_time())[:12]);
 
 global worker_names: vector of string;
 global sensor_count = is_alone ? 1 : Cluster::get_node_count(Cluster::WORKER);
@@ -146,9 +149,10 @@ function seal(lane: Lane)
 		}
 
 	# No line is empty, as an empty line ends the columns in the spool.
-	local lines = vector(frame_separator + " " + join_string_vec(lane$uids, " "),
-	    cat(lane$ids), cat(lane$moments), cat(lane$numbers), cat(
-	    lane$totals), cat(lane$progress), cat(lane$times));
+	local lines = vector(bytestring_to_hexstr(frame_separator) + " " +
+	    join_string_vec(lane$uids, " "), cat(lane$ids), cat(lane$moments),
+	    cat(lane$marks), cat(lane$totals), cat(lane$progress), cat(
+	    lane$times));
 
 	if ( lane$worker == lead_lane$worker )
 		{
@@ -157,8 +161,8 @@ function seal(lane: Lane)
 		}
 
 	local sealed = Sealed($header=header, $columns=join_string_vec(lines, "\n"),
-	    $frames=join_string_vec(lane$frames, hexstr_to_bytestring(
-	    frame_separator)), $size=|lane$uids|, $began=lane$began);
+	    $frames=join_string_vec(lane$frames, frame_separator),
+	    $size=|lane$marks|, $began=lane$began);
 
 	lane$unanswered += sealed;
 	backlog_bytes += |sealed$columns| + |sealed$frames|;
@@ -166,11 +170,12 @@ function seal(lane: Lane)
 	lane$uids = vector();
 	lane$ids = vector();
 	lane$moments = vector();
-	lane$numbers = vector();
+	lane$marks = vector();
 	lane$totals = vector();
 	lane$progress = vector();
 	lane$times = vector();
 	lane$frames = vector();
+	lane$packets = 0;
 	lane$began = current_time();
 	send(lane);
 	}
@@ -192,7 +197,7 @@ function flush()
 		if ( worker == "" )
 			next;
 
-		local has_news = |lane$uids| > 0
+		local has_news = |lane$marks| > 0
 		    || ( worker == lead_lane$worker && |relayed| > 0 );
 
 		if ( |lane$unanswered| == 0 )

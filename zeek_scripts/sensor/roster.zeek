@@ -61,7 +61,7 @@ function seat_workers(seats: vector of Seat, lead: string)
 		local gone = lanes[worker];
 		gone$worker = "";
 
-		if ( |gone$uids| > 0 )
+		if ( |gone$marks| > 0 )
 			seal(gone);
 
 		orphans += gone$unanswered;

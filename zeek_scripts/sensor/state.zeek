@@ -1,4 +1,4 @@
-##! What is kept on a connection, and the two queues of those that have a report coming.
+##! What is kept on a connection, and when Zeek is to look at it again.
 
 @load base/protocols/conn
 @load ../messages
@@ -8,12 +8,13 @@ module ZeekML;
 const not_waiting = double_to_time(0);
 const microsecond = double_to_interval(1e-6);
 
+const owned = OWN_ORIGINATOR + OWN_RESPONDER;
+
 type Report: record {
 	due: time;
-	frames: vector of string &default=vector();
-	## In microseconds.
-	times: vector of count &default=vector();
-	marks: count &default=FIRST + OWN_ORIGINATOR + OWN_RESPONDER;
+	marks: count;
+	frames: vector of string;
+	times: vector of time;
 	## The packets and then the bytes of each side. Unset if the frames tell them.
 	totals: vector of count &optional;
 	## The time of the latest packet, and then the totals at the report before.
@@ -57,57 +58,15 @@ redef record connection += {
 	zeekml_later: Later &optional;
 };
 
-# Each in the order of when the reports are due.
-global first_packets_due: vector of connection;
-global samples_due: vector of connection;
-
-# By uid: the open connections that are to get a report at their end.
-global following: table[string] of connection &ordered;
-
-const no_totals = vector(0, 0, 0, 0);
-
-function wait_for_sample(c: connection)
-	{
-	if ( c$zeekml_later$report$due != not_waiting )
-		return;
-
-	c$zeekml_later$report$due = network_time() + wait;
-	samples_due += c;
-	}
-
-hook report_end(c: connection)
-	{
-	if ( c$uid !in following )
-		return;
-
-	delete following[c$uid];
-	c$zeekml_later$report$marks += ENDED;
-	wait_for_sample(c);
-	}
-
-function follow(c: connection): Later
-	{
-	if ( c?$zeekml_later )
-		return c$zeekml_later;
-
-	local first = c$zeekml;
-	local told = first?$totals ? first$totals : first$due == not_waiting ? vector(
-	    |first$times|, 0, 0, 0) : no_totals;
-	local sample = Report($due=not_waiting,
-	    $marks=LATER + OWN_ORIGINATOR + OWN_RESPONDER);
-
-	c$zeekml_later = Later($report=sample, $told=told, $size=first$size);
-	following[c$uid] = c;
-	Conn::register_removal_hook(c, report_end);
-	return c$zeekml_later;
-	}
-
 # Zeek 8.0 finds an ICMP exchange by its id only if the lower address comes first.
 function id_for_lookup(c: connection): conn_id
 	{
 	local id = c$id;
 
-	if ( ! is_icmp_port(id$orig_p) || connection_exists(id) )
+	if ( id$proto == 6
+	    || id$proto == 17
+	    || ! is_icmp_port(id$orig_p)
+	    || connection_exists(id) )
 		return id;
 
 	return conn_id($orig_h=id$resp_h, $orig_p=id$resp_p, $resp_h=id$orig_h,

@@ -1,6 +1,10 @@
-"""A batch as Zeek sends it: a header, a line of text for each column, and the frames."""
+"""A batch as Zeek sends it: a header, a line of text for each column, and the frames.
+
+Zeek prints a vector of numbers as JSON would.
+"""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 from typing import Annotated, NamedTuple
@@ -56,23 +60,22 @@ class Request(NamedTuple):
     ids: str
     moments: str
     """Per report: when the connection began, and when the report was due."""
-    numbers: str
-    """Per report: its marks, and how many packets it has."""
+    marks: str
     totals: str
     progress: str
     """Both are as in ``zeek_scripts/sensor/state.zeek``, each behind the place of its report."""
     times: str
-    """Per packet, in microseconds."""
+    """A list per report with its packets' times. The reports are in groups."""
     relayed: list[str]
 
     @classmethod
     def of(cls, header: Header, columns: str, frames: bytes) -> "Request":
         try:
-            first, ids, moments, numbers, totals, progress, times, *relayed = columns.split("\n")
+            first, ids, moments, marks, totals, progress, times, *relayed = columns.split("\n")
         except ValueError as error:
             raise MessageError("a batch lacks some of its columns") from error
         separator, _, uids = first.partition(" ")
-        return cls(header, frames, separator, uids, ids, moments, numbers, totals, progress, times, relayed)
+        return cls(header, frames, separator, uids, ids, moments, marks, totals, progress, times, relayed)
 
     def batch(self) -> Batch:
         try:
@@ -84,19 +87,20 @@ class Request(NamedTuple):
         uids = self.uids.split()
         hosts, ports, protocols = self._endpoints()
         vlans = list(map(_vlan, _CONTEXT.findall(self.ids))) if "vlan=" in self.ids else []
-        moments = np.rint(_column(self.moments, np.float64, 1 << 33) * SECOND).astype(np.int64)
-        starts, reported = moments.reshape(-1, 2).T
-        marks, packet_counts = _column(self.numbers, np.int64, 1 << 16).reshape(-1, 2).T
+        starts, reported = _microseconds(orjson.loads(self.moments)).reshape(-1, 2).T
+        marks = _column(orjson.loads(self.marks), np.int64, 1 << 16)
         totals, progress = _for_some(self.totals, len(uids), 4), _for_some(self.progress, len(uids), 5)
-        times = _column(self.times, np.int64, END)
+        per_report = list(chain.from_iterable(orjson.loads(self.times)))
+        packet_counts = np.fromiter(map(len, per_report), np.int64)
+        times = _microseconds(chain.from_iterable(per_report))
 
         frames, separator = self.frames, bytes.fromhex(self.separator)
         lengths = np.fromiter(map(len, frames.split(separator) if len(times) else ()), np.int64)
         ends = np.cumsum(lengths + len(separator)) - len(separator)
         if not (
-            len(uids) == len(ports) == len(starts) == len(marks) <= MAX_CONNECTIONS
+            len(uids) == len(ports) == len(starts) == len(marks) == len(packet_counts) <= MAX_CONNECTIONS
             and len(vlans) in (0, len(uids))
-            and packet_counts.sum() == len(times) == len(lengths)
+            and len(times) == len(lengths)
             and self.uids.isascii()
         ):
             raise ValueError("its columns do not fit together")
@@ -141,14 +145,18 @@ def _vlan(context: str) -> str:
 
 def _for_some(text: str, reports: int, width: int) -> np.ndarray:
     """A row per report, from entries that each begin with their report's place. The others have zeros."""
-    table, given = np.zeros((reports, width), np.int64), _column(text, np.int64, END).reshape(-1, 1 + width)
+    given = _column(orjson.loads(text), np.int64, END).reshape(-1, 1 + width)
+    table = np.zeros((reports, width), np.int64)
     table[given[:, 0]] = given[:, 1:]
     return table
 
 
-def _column(text: str, kind: type, limit: int) -> np.ndarray:
-    """Zeek prints a vector of numbers as JSON would."""
-    numbers: np.ndarray = np.fromiter(orjson.loads(text), kind)
+def _microseconds(seconds: Iterable[float]) -> np.ndarray:
+    return np.rint(_column(seconds, np.float64, 1 << 33) * SECOND).astype(np.int64)
+
+
+def _column(values: Iterable[float], kind: type, limit: int) -> np.ndarray:
+    numbers: np.ndarray = np.fromiter(values, kind)
     if not ((numbers >= 0) & (numbers < limit)).all():
         raise ValueError("a number is out of range")
     return numbers
