@@ -6,3 +6,4 @@
 @load ./workers
 @load ./metrics
 @load ./incidents
+@load ./farewell

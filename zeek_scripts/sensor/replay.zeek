@@ -1,7 +1,7 @@
 ##! Makes ``zeek -r`` lossless: packets wait for the workers, and Zeek waits for the last verdict.
 
 @load base/frameworks/reporter
-@load ../hub/launch
+@load ../hub/farewell
 @load ./exit-status
 @load ./export
 
@@ -45,7 +45,10 @@ hook outbox_changed()
 
 	# Zeek does not end by itself once it listens.
 	if ( is_hub && ( is_at_cut || ! exit_only_after_terminate ) )
-		ending = terminate();
+		{
+		ending = T;
+		dismiss_workers_and_end();
+		}
 	}
 
 hook launch_failed()

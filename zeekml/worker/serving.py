@@ -64,6 +64,7 @@ class Server:
         self._blind_spots_told: set[str] = set()
         self._status_due = self._spool_due = 0.0
         self._statuses = self._latest_take_over = 0
+        self._is_dismissed = False
 
     def serve(self, housekeeping: Callable[["Server"], object] = lambda server: None) -> None:
         """``housekeeping`` is called between batches: on Zeek's welcome, and about once a second."""
@@ -71,7 +72,7 @@ class Server:
         everything.addHandler(self._reporter)
         try:
             with closing(self._link), suppress(ConnectionClosed):
-                while True:
+                while not self._is_dismissed:
                     if time.monotonic() >= self._status_due:
                         housekeeping(self)
                         self._send_status()
@@ -87,7 +88,7 @@ class Server:
     def _take_message(self, message: bytes) -> None:
         try:
             event = wire.decode(message)
-            purpose = f"welcome {self._link.name}" if event.name == "welcome" else event.name
+            purpose = f"{event.name} {self._link.name}" if event.name in ("welcome", "farewell") else event.name
             if not self._link.signer.has_signed(purpose, event.text, event.signature):
                 raise MessageError("a message was not signed with our key, and was ignored")
             if event.name == "batch":
@@ -96,6 +97,8 @@ class Server:
                 self._take_over(msgspec.json.decode(event.text, type=wire.TakeOver))
             elif event.name == "welcome":
                 self._take_welcome(msgspec.json.decode(event.text, type=wire.Welcome))
+            elif event.name == "farewell" and self.welcome and event.text == self.welcome.run:
+                self._is_dismissed = True
         except (MessageError, msgspec.DecodeError) as error:
             logger.warning("%s", error)
 
