@@ -21,8 +21,8 @@ export {
 # So many first datagrams are kept whole, answered or not.
 const opening_datagrams = 4;
 
-# As in zeekml/sensors/copies.py. Half a microsecond allows for rounding.
-const copy_wait = 50msecs - microsecond / 2;
+# As in zeekml/sensors/copies.py.
+const copy_wait = 50msecs - leeway;
 
 const first_marks = FIRST + owned;
 
@@ -65,10 +65,10 @@ function has_copies(report: Report): bool
 	for ( n, frame in frames[:3] )
 		{
 		local ending = ending_of(frame);
+		local limit = report$times[n] + copy_wait;
 
 		for ( m, other in frames[n + 1 : n + 1 + max_copies] )
-			if ( strstr(other, ending) > 0
-			    && report$times[n + 1 + m] - report$times[n] < copy_wait )
+			if ( report$times[n + 1 + m] < limit && strstr(other, ending) > 0 )
 				{
 				report$has_copies = T;
 				return T;

@@ -15,6 +15,29 @@ global ending = F;
 # stops just before it. This stays 0 for a whole capture.
 global last_whole_packet = 0;
 
+# Zeek's loop takes the packet time until its next timer for real time. So while a busy capture
+# waits for a worker, the loop wakes thousands of times a second, unless this sleeps in its place.
+const nap = 10msecs;
+global should_doze = F;
+global is_dozing = F;
+
+# The loop runs two of these a turn, and looks for input only once in so many turns.
+event doze(n: count)
+	{
+	if ( is_remote_event() )
+		return;
+
+	is_dozing = should_doze && ! zeek_is_terminating();
+
+	if ( ! is_dozing )
+		return;
+
+	if ( n == 0 )
+		sleep(nap);
+
+	event doze(( n + 1 ) % ( 2 * io_poll_interval_default ));
+	}
+
 hook outbox_changed()
 	{
 	if ( ! reading_traces() || ! is_sensor || zeek_is_terminating() )
@@ -36,6 +59,15 @@ hook outbox_changed()
 		continue_processing();
 
 	suspended = hold;
+
+	# With a batch in reserve, the worker is not held up.
+	should_doze = ( hold || capture_done ) && longest > 1 && ! given_up;
+
+	if ( should_doze && ! is_dozing )
+		{
+		is_dozing = T;
+		event doze(1);
+		}
 
 	if ( ! capture_done || ending || ( longest > 0 && ! given_up ) )
 		return;

@@ -8,6 +8,9 @@ module ZeekML;
 const not_waiting = double_to_time(0);
 const microsecond = double_to_interval(1e-6);
 
+# Allows for the rounding of times.
+const leeway = microsecond / 2;
+
 const owned = OWN_ORIGINATOR + OWN_RESPONDER;
 
 type Report: record {
@@ -76,7 +79,7 @@ function id_for_lookup(c: connection): conn_id
 # Has Zeek raise conn_duration_threshold_crossed for the first packet from that time on.
 function wake_at(c: connection, t: time)
 	{
-	local age = t - c$start_time - microsecond / 2;
+	local age = t - c$start_time - leeway;
 
 	# A connection has one such threshold at a time, so another script's must take turns with ours.
 	if ( c?$thresholds && |c$thresholds$duration| > 0 )
