@@ -162,7 +162,11 @@ def test_zeek_says_why_there_is_no_worker_and_goes_on(option, cause, office, tmp
 
 def test_the_worker_and_its_credentials_end_with_zeek(office, tmp_path):
     option = wrapper(tmp_path, f"echo $$ > {tmp_path}/pid")
-    zeek(tmp_path, "-r", office, "zeekml", option, env=os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")})
+    script = """event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo, code: count, reason: string)
+        { print "hung up", code, zeek_is_terminating(); }"""
+    environment = os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")}
+    run = zeek(tmp_path, "-r", office, "zeekml", option, "-e", script, env=environment)
+    assert run.stdout == "hung up, 1000, F\n"
     assert len(notes(tmp_path)) == 2 and not any((tmp_path / "state" / "zeekml").iterdir())
     state = ["ps", "-o", "stat=", "-p", (tmp_path / "pid").read_text().strip()]
     wait_for(lambda: subprocess.run(state, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z"), 10)
@@ -178,6 +182,16 @@ def test_a_replay_loses_no_row_when_its_worker_is_killed(tmp_path):
     assert sorted(row["uid"] for row in rows(tmp_path, "zeekml")) == sorted(
         row["uid"] for row in rows(tmp_path, "conn")
     )
+
+
+def test_a_replay_sleeps_only_while_it_waits_for_its_worker(tmp_path):
+    """The burst fills more batches than may be in flight, and a packet follows it."""
+    burst = [(n * 1e-5, tcp((CLIENT[0], 1024 + n), SERVER, SYN)) for n in range(6000)]
+    path = write_pcap(tmp_path / "x.pcap", burst + visit(6, "10.0.0.7", SERVER[0]))
+    script = """module ZeekML; event doze(n: count) &priority=-1
+        { if ( n == 1 && is_dozing ) print is_processing_suspended() || capture_done; }"""
+    run = zeek(tmp_path, "-br", path, "zeekml", "-e", script)
+    assert set(run.stdout.split()) == {"T"} and rows(tmp_path, "zeekml_stats")[0]["scored"] == "6001"
 
 
 def test_the_packet_budget_can_be_raised(tmp_path):

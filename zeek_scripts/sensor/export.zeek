@@ -272,8 +272,12 @@ function export_samples(connections: vector of connection)
 		{
 		for ( _, c in connections )
 			{
-			is_still_there(c);
-			add_totals_and_progress(c, c$zeekml_later$report);
+			local report = c$zeekml_later$report;
+
+			if ( ( report$marks & ENDED ) == 0 )
+				is_still_there(c);
+
+			add_totals_and_progress(c, report);
 			}
 
 		share(connections, T);
@@ -325,7 +329,10 @@ function export_all()
 		unfinished += c;
 
 	for ( _, c in unfinished )
+		{
+		is_still_there(c);
 		hook report_end(c);
+		}
 
 	export_until(never);
 	clock = end_of_time;

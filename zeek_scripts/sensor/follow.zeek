@@ -77,7 +77,7 @@ function take_packet(c: connection, later: Later, bytes: count)
 
 	later$taken = now;
 	later$report$times += get_current_packet_ts();
-	frames += sub_bytes(frame, 1, bytes);
+	later$report$frames += sub_bytes(frame, 1, bytes);
 	--later$room;
 	}
 
