@@ -32,7 +32,7 @@ from zeekml.sensors.batch import SECOND
 from zeekml.sensors.capture.files import Capture, Frames
 from zeekml.sensors.capture.times import Times
 from zeekml.sensors.copies import COPY_WAIT, Copies
-from zeekml.sensors.headers import SYN, Bytes
+from zeekml.sensors.headers import ACK, SYN, Bytes
 
 INFECTED, SCANNER = "10.0.0.23", "10.0.0.66"
 THE_PAIR = [("Abnormal_Traffic", SCANNER, "10.0.0.9"), ("Malicious_Connection", INFECTED, "198.18.7.7")]
@@ -83,6 +83,15 @@ def test_copies_change_no_score_under_plain_zeek(kind, tmp_path):
         return {(row["id.orig_h"], row["id.orig_p"], row.get("score")) for row in rows(tmp_path / name, "zeekml")}
 
     assert scores("copied", with_copies(framed(scene()), COPIES[kind])) == scores("clean", framed(scene())) != set()
+
+
+@pytest.mark.zeek
+def test_packets_that_only_end_alike_get_no_room_as_copies(tmp_path):
+    filled = [(n * 0.001, tcp(CLIENT, SERVER, ACK, 1 + 40 * n, 1, bytes(40))) for n in range(60)]
+    script = """module ZeekML; event connection_state_remove(c: connection) { print c$zeekml$limit; }"""
+    for name, changes, limit in (("clean", [], "32"), ("copied", [routed], "256")):
+        capture = write_frames(tmp_path / f"{name}.pcap", with_copies(framed(filled), changes))
+        assert zeek(tmp_path / name, "-Cbr", capture, "zeekml", "-e", script).stdout.split() == [limit]
 
 
 def test_a_retransmission_is_no_copy(tmp_path):

@@ -21,9 +21,6 @@ export {
 # So many first datagrams are kept whole, answered or not.
 const opening_datagrams = 4;
 
-# As in zeekml/sensors/copies.py.
-const copy_wait = 50msecs - leeway;
-
 const first_marks = FIRST + owned;
 
 # Zeek raises an event for each of so many first packets.
@@ -53,32 +50,6 @@ event zeek_init()
 
 	if ( free_events < packet_budget && is_sensor )
 		Reporter::warning("zeekml: another script has replaced ConnThreshold::generic_packet_thresholds, so collecting packets costs more. Have it add to them with +=.");
-	}
-
-function has_copies(report: Report): bool
-	{
-	if ( report?$has_copies )
-		return report$has_copies;
-
-	local frames = report$frames;
-
-	for ( n, frame in frames[:3] )
-		{
-		local ending = ending_of(frame);
-		local limit = report$times[n] + copy_wait;
-
-		for ( m, other in frames[n + 1 : n + 1 + max_copies] )
-			if ( report$times[n + 1 + m] < limit && strstr(other, ending) > 0 )
-				{
-				report$has_copies = T;
-				return T;
-				}
-		}
-
-	if ( |frames| > 3 )
-		report$has_copies = F;
-
-	return F;
 	}
 
 function ask_for_next_packet(c: connection)
@@ -157,7 +128,7 @@ function after_free_events(c: connection)
 	local report = c$zeekml;
 
 	if ( ! report?$limit || |report$times| + 1 == packet_budget )
-		report$limit = has_copies(report) ? max_copies * packet_budget :
+		report$limit = has_copies(c, report) ? max_copies * packet_budget :
 		    packet_budget;
 
 	if ( |report$times| + 1 < report$limit )
@@ -201,7 +172,7 @@ function bytes_to_keep(c: connection, report: Report, length: count): count
 		return heard == 0 ? opening_frame : session_frame;
 
 	# Zeek's size counts a datagram's copies too.
-	if ( is_datagram && has_copies(report) )
+	if ( is_datagram && has_copies(c, report) )
 		return opening_frame;
 
 	local p = c$id$resp_p;

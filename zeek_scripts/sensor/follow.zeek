@@ -1,6 +1,7 @@
 ##! Samples a connection that goes on: a few packets at growing intervals, and each HTTP request up to
 ##! a limit. zeekml/sensors/builtin/later.py has the same rules.
 
+@load ./copies
 @load ./export
 
 module ZeekML;
@@ -11,8 +12,6 @@ const longest_pause = 5mins;
 # So many packets without new payload count as one with, so that their totals are reported too.
 const max_idle_looks = 64;
 
-# A mirror port may deliver each packet so many times. The worker drops the copies.
-const max_copies = 8;
 const copy_delay = 100msecs;
 
 const max_requests = 64;
@@ -54,13 +53,6 @@ const opening_frame = tunnel_head + opening_bytes;
 const opaque_services = set("SSL", "SSH", "QUIC", "VXLAN", "GENEVE", "GTPV1",
     "TEREDO", "AYIYA");
 
-# A copy holds this too, whatever its link header, padding and TTL. Look for it with ``strstr``, as
-# the operator ``in`` stops at a zero byte.
-function ending_of(frame: string): string
-	{
-	return frame[-22 : -6];
-	}
-
 # Zeek's size counts a datagram's copies too. The sample makes room for the true packets.
 function take_packet(c: connection, later: Later, bytes: count)
 	{
@@ -72,7 +64,8 @@ function take_packet(c: connection, later: Later, bytes: count)
 	    && now - later$taken < copy_delay
 	    && 0 < |frames|
 	    && |frames| < max_copies * sample_packets
-	    && strstr(frame, ending_of(frames[-1])) > 0 )
+	    && strstr(frame, ending_of(frames[-1])) > 0
+	    && has_header_of(c, frame, frames[-1]) )
 		++later$room;
 
 	later$taken = now;
