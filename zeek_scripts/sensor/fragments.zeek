@@ -12,16 +12,6 @@ export {
 	global fragmented_datagram: event(state: signature_state, data: string);
 }
 
-function hex_of(a: addr): string
-	{
-	local text = "";
-
-	for ( _, word in addr_to_counts(a) )
-		text += fmt("%08x", word);
-
-	return text;
-	}
-
 event replace_last_frame(c: connection, is_orig: bool, data: string)
 	{
 	local last = c$orig$num_pkts + c$resp$num_pkts - 1;
@@ -30,8 +20,8 @@ event replace_last_frame(c: connection, is_orig: bool, data: string)
 		return;
 
 	local id = c$id;
-	local hosts = is_orig ? hex_of(id$orig_h) + hex_of(id$resp_h) : hex_of(
-	    id$resp_h) + hex_of(id$orig_h);
+	local hosts = is_orig ? fmt("%x%x", id$orig_h, id$resp_h) : fmt("%x%x",
+	    id$resp_h, id$orig_h);
 	local ports = is_orig ? fmt("%04x%04x", port_to_count(id$orig_p),
 	    port_to_count(id$resp_p)) : fmt("%04x%04x", port_to_count(
 	    id$resp_p), port_to_count(id$orig_p));
