@@ -78,7 +78,14 @@ def test_scans_and_floods_teach_nothing(path):
     assert not servers(path)
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"not SQLite" * 99, lambda data: data[:4096] + b"\xff" * 16384])
+DAMAGE = {
+    "another file": lambda data: b"not SQLite" * 99,
+    "cut short": lambda data: data[:6000],
+    "one bad page": lambda data: data[:4096] + b"\xff" * 4096 + data[8192:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 def test_a_damaged_file_is_set_aside_whole(damage, path, caplog):
     teach(path, browsing(0, "example.com"))
     path.write_bytes(damaged := damage(path.read_bytes()))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zeekml.errors import ZeekMLError
+from zeekml.folders import NO_SITE
 from zeekml.incidents.allowlist import AllowList
 from zeekml.scoring.calibration import Calibration
 from zeekml.scoring.metadata import KINDS
@@ -49,7 +50,7 @@ class Options:
         networks, overrides = Networks(self.local_nets), self.overrides()
         settings = Settings(Models.load(self.models), self.load_calibration(), self.load_allowlist(), networks)
         settings.overrides = overrides
-        if self.site:
+        if self.site and str(self.site) != NO_SITE:
             from zeekml.site.memory import Memory
 
             settings.site = Memory(self.site)

@@ -7,12 +7,15 @@ from typing import NamedTuple
 from zeekml.sensors.batch import DAY, HOUR
 from zeekml.site.store import Store
 from zeekml.site.uses import ANY
+from zeekml.state import Table
 
 FIRST_DAYS = 3
 """What is there in the memory's first days is how the site was found. It is old after ``SOON``."""
 SOON, LATE = 20 * HOUR, 14 * DAY
 """What came later is old only after ``LATE``, so that malware cannot become usual before someone has looked."""
 MANY_HOSTS, FEW_HOSTS = 5, 3
+LARGE = 100
+"""With more hosts, one more makes no difference for an hour."""
 EARLIER_DAYS = 2
 """An old use is one host's habit once it has been seen on so many days before today."""
 
@@ -39,8 +42,10 @@ class Standing(NamedTuple):
 class Habits:
     """Uses that began later are left out, so a replay goes by what was there then."""
 
-    def __init__(self, store: Store, now: int) -> None:
+    def __init__(self, store: Store, now: int, large: Table[Standing] | None = None) -> None:
+        """``large`` keeps the standings that are costly to count again."""
         self.store, self.now, self.today = store, now, now // DAY
+        self._large = large
         days = [day for (day,) in store.rows("SELECT day FROM days WHERE day <= ? ORDER BY day", self.today)]
         first_days_end = (days[:FIRST_DAYS][-1] + 1) * DAY if days else 0
         self.old_before = min(max(first_days_end, now - LATE), now - SOON)
@@ -69,6 +74,13 @@ class Habits:
         return self.of_use(ANY, port)
 
     def _standing(self, condition: str, *values: str) -> Standing:
+        if self._large is None:
+            return self._count(condition, *values)
+        key = f"{condition} {values} {self.now // HOUR}"
+        standing = self._large.get(key, self.now) or self._count(condition, *values)
+        return self._large.put(key, standing, self.now) if standing.hosts > LARGE else standing
+
+    def _count(self, condition: str, *values: str) -> Standing:
         query = f"SELECT min(first_seen), max(last_day) FROM uses WHERE {condition} AND first_seen <= ? GROUP BY host"
         spans = self.store.rows(query, *values, self.now)
         since = min((first for first, _ in spans), default=self.now)

@@ -13,7 +13,7 @@ import numpy as np
 from zeekml.errors import SiteError
 from zeekml.features.activity import Activity
 from zeekml.sensors.batch import DAY, END, HOUR
-from zeekml.site.habits import Habits
+from zeekml.site.habits import Habits, Standing
 from zeekml.site.roles import Role, roles_of
 from zeekml.site.store import Store
 from zeekml.site.uses import Sighting, Use, is_own, sightings, teaching_rows
@@ -27,7 +27,7 @@ ROOMY, FULL = 256 << 20, 320 << 20
 MAX_USES_A_DAY = 20_000
 """Of one host, so that a crawler cannot fill the memory."""
 MAX_SEEN, MAX_HOSTS = 400_000, 200_000
-MAX_ROLES = 10_000
+MAX_CACHED = 10_000
 SAVE_SECONDS, SAVE_USES = 10, 20_000
 MAX_UNSAVED = 100_000
 """While the file cannot be written, so many uses wait for it."""
@@ -69,7 +69,8 @@ class Memory:
         self._save_due = time.monotonic() + SAVE_SECONDS
         self._swept_to = ""
         self._trouble = ""
-        self._roles = Table(list[Role], HOUR, MAX_ROLES)
+        self._roles = Table(list[Role], HOUR, MAX_CACHED)
+        self._large_standings = Table(Standing, HOUR, MAX_CACHED)
         with self.guarded():
             self.store.size()
 
@@ -151,18 +152,27 @@ class Memory:
         if not (self._new_uses or self._new_sent):
             return
         with self.guarded():
-            with self.store.writing() as file:
-                size = self.store.size()
-                rows = sorted((*use, now) for use, now in self._new_uses)
-                file.executemany(_ADD_USE if size < FULL else _RENEW_USE, rows)
-                file.executemany(_ADD_SENT, [(*key, total) for key, total in self._new_sent.items()])
-                days = {now // DAY for _, now in self._new_uses}
-                is_new_day = file.executemany("INSERT OR IGNORE INTO days VALUES (?)", zip(days)).rowcount > 0
-                self._forget(file, 3 * len(rows) + 100, size > ROOMY, is_new_day)
-            self._new_uses, self._new_sent = [], {}
+            try:
+                self._write()
+            except SiteError as error:
+                if not error.is_mended:
+                    raise
+                self._seen.clear()
+                self._write()
             if self._trouble:
                 self._trouble = ""
                 logger.warning("the site's memory is kept up again")
+
+    def _write(self) -> None:
+        size = self.store.size()
+        rows = sorted((*use, now) for use, now in self._new_uses)
+        days = {now // DAY for _, now in self._new_uses}
+        with self.store.writing() as file:
+            file.executemany(_ADD_USE if size < FULL else _RENEW_USE, rows)
+            file.executemany(_ADD_SENT, [(*key, total) for key, total in self._new_sent.items()])
+            is_new_day = file.executemany("INSERT OR IGNORE INTO days VALUES (?)", zip(days)).rowcount > 0
+            self._forget(file, 3 * len(rows) + 100, size > ROOMY, is_new_day)
+        self._new_uses, self._new_sent = [], {}
 
     def _forget(self, file: sqlite3.Connection, rows: int, is_crowded: bool, is_new_day: bool) -> None:
         """Goes through the next ``rows`` uses, round and round, so that no save takes long."""
@@ -183,12 +193,15 @@ class Memory:
                 # One more day stays, to show that the memory is older than what it keeps.
                 file.execute("DELETE FROM days WHERE day < ?", (days[: KEPT_DAYS + 1][-1],))
 
+    def habits(self, now: int) -> Habits:
+        return Habits(self.store, now, self._large_standings)
+
     def roles(self, host: str, now: int) -> list[Role]:
         """They are worked out once an hour."""
         hour = now - now % HOUR
         key = f"{host} {hour}"
         known = self._roles.get(key, hour)
-        return self._roles.put(key, roles_of(host, Habits(self.store, hour)), hour) if known is None else known
+        return self._roles.put(key, roles_of(host, self.habits(hour)), hour) if known is None else known
 
     def notices_since(self, since: int) -> list[tuple[int, float]]:
         """Those that the budget has let pass, each as its time and its strength."""

@@ -42,7 +42,7 @@ def weigh(signals: list[Signal], activity: Activity, memory: Memory) -> list[Sig
 
 
 def _weigh(signal: Signal, connections: "_Connections", memory: Memory) -> Signal:
-    habits = Habits(memory.store, signal.time)
+    habits = memory.habits(signal.time)
     roles = memory.roles(signal.host, signal.time)
     if signal.label in (*BY_NUMBER, LATERAL):
         job = next((role for role in roles if _is_its_job(signal, role, habits)), None)
