@@ -74,9 +74,7 @@ def told(request, week, tmp_path_factory):
 @pytest.fixture(scope="module")
 def learnt_once(week, tmp_path_factory):
     memory = tmp_path_factory.mktemp("learnt") / "site.sqlite"
-    given = settings(site=memory)
-    replay(Capture(week[0]), "builtin", given)
-    given.site.store.close()
+    assert cli("site", "learn", week[0], "--site", memory) == 0
     return memory
 
 

@@ -108,6 +108,7 @@ class Pipeline:
         if memory := self.settings.site:
             memory.learn(activity)
             signals = weigh(signals, activity, memory)
+            memory.save_if_due(is_last=activity.clock == END)
         evidence = [Evidence.of(signal, self.settings.networks) for signal in signals]
         return [*evidence, *self._ledger.count(activity, evidence)]
 

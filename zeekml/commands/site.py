@@ -93,4 +93,4 @@ def _address(text: str) -> str:
 def _print(lines: Iterable[str]) -> None:
     from zeekml.output.terminal import printable
 
-    print("\n".join(map(printable, lines)))
+    print("".join(f"{printable(line)}\n" for line in lines), end="")

@@ -12,7 +12,7 @@ import numpy as np
 
 from zeekml.errors import SiteError
 from zeekml.features.activity import Activity
-from zeekml.sensors.batch import DAY, END, HOUR
+from zeekml.sensors.batch import DAY, HOUR
 from zeekml.site.habits import Habits, Standing
 from zeekml.site.roles import Role, roles_of
 from zeekml.site.store import Store
@@ -97,8 +97,12 @@ class Memory:
             self._note_uses(activity, rows[days[rows] == day])
             of_day = sending[days[sending] == day]
             self._note_sent(activity.source[of_day].tolist(), new_bytes[of_day].tolist())
+
+    def save_if_due(self, is_last: bool) -> None:
         is_much = len(self._new_uses) >= SAVE_USES and not self._trouble
-        if is_much or activity.clock == END or time.monotonic() >= self._save_due:
+        if is_last:
+            self.finish()
+        elif is_much or time.monotonic() >= self._save_due:
             self.save()
 
     def learn_use(self, use: Use, now: int) -> None:
@@ -162,6 +166,12 @@ class Memory:
             if self._trouble:
                 self._trouble = ""
                 logger.warning("the site's memory is kept up again")
+
+    def finish(self) -> None:
+        """Saves, and moves all from SQLite's write-ahead log into the file, which can then be copied by itself."""
+        self.save()
+        with self.guarded():
+            self.store.rows("PRAGMA wal_checkpoint")
 
     def _write(self) -> None:
         size = self.store.size()

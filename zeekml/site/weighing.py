@@ -37,7 +37,6 @@ def weigh(signals: list[Signal], activity: Activity, memory: Memory) -> list[Sig
     connections = _Connections(activity)
     with memory.guarded():
         signals = [_weigh(signal, connections, memory) if signal.role == SOURCE else signal for signal in signals]
-    memory.catch_up()
     return signals
 
 

@@ -81,7 +81,7 @@ class Server:
                         self._take_message(message)
         finally:
             if memory := self._scorer.pipeline.settings.site:
-                memory.save()
+                memory.finish()
             everything.removeHandler(self._reporter)
 
     def _take_message(self, message: bytes) -> None:
