@@ -15,6 +15,7 @@ from zeekml.site.hosts import packed, vlan_name
 
 MAX_CONNECTIONS = 65_536
 
+_NO_FRAMES = np.zeros((2, 0), np.int64)
 _ID = re.compile(
     r"orig_h=([^,]{2,45}), orig_p=(\d{1,5})/\w+, resp_h=([^,]{2,45}), resp_p=(\d{1,5})/\w+, proto=(\d{1,5})"
 )
@@ -88,13 +89,13 @@ class Request(NamedTuple):
         totals, progress = _for_some(self.totals, len(uids), 4), _for_some(self.progress, len(uids), 5)
         times = _column(self.times, np.int64, END)
 
-        frames, separator = self.frames, bytes.fromhex(self.separator)
-        lengths = np.fromiter(map(len, frames.split(separator) if len(times) else ()), np.int64)
-        ends = np.cumsum(lengths + len(separator)) - len(separator)
+        frame_starts, frame_ends = (
+            _frame_bounds(self.frames, bytes.fromhex(self.separator)) if len(times) else _NO_FRAMES
+        )
         if not (
             len(uids) == len(ports) == len(starts) == len(marks) <= MAX_CONNECTIONS
             and len(vlans) in (0, len(uids))
-            and packet_counts.sum() == len(times) == len(lengths)
+            and packet_counts.sum() == len(times) == len(frame_ends)
             and self.uids.isascii()
         ):
             raise ValueError("its columns do not fit together")
@@ -114,9 +115,9 @@ class Request(NamedTuple):
             latest=progress[:, 0],
             packet_counts=packet_counts,
             times=times,
-            frame_starts=ends - lengths,
-            frame_ends=ends,
-            frames=frames,
+            frame_starts=frame_starts,
+            frame_ends=frame_ends,
+            frames=self.frames,
         )
 
     def _endpoints(self) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -129,6 +130,17 @@ class Request(NamedTuple):
         if numbers.max(initial=0) >= 1 << 16:
             raise ValueError("a port is out of range")
         return hosts, numbers[:2].T, numbers[2]
+
+
+def _frame_bounds(frames: bytes, separator: bytes) -> np.ndarray:
+    """Where each starts, and where each ends. Splitting would copy them all."""
+    data = np.frombuffer(frames, np.uint8)
+    found = np.flatnonzero(data[: max(len(data) - len(separator) + 1, 0)] == separator[0])
+    for offset, byte in enumerate(separator[1:], 1):
+        found = found[data[found + offset] == byte]
+    if (np.diff(found) < len(separator)).any():
+        raise ValueError("its separators overlap")
+    return np.array([np.append(0, found + len(separator)), np.append(found, len(data))])
 
 
 @lru_cache(4096)
