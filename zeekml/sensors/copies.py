@@ -39,10 +39,12 @@ def are_copies(prints: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Per packet: an earlier one is the same. Of a steady stream of equal packets, one in each ``COPY_WAIT`` stays."""
     is_copy = np.zeros(len(prints), bool)
     in_order = np.sort(prints)
-    if not (in_order[1:] == in_order[:-1]).any():
+    repeated = in_order[1:][in_order[1:] == in_order[:-1]]
+    if not len(repeated):
         return is_copy
-    order = np.argsort(prints, kind="stable")
-    times = times[order]
+    rows = np.flatnonzero(repeated.take(np.searchsorted(repeated, prints), mode="clip") == prints)
+    order = rows[np.argsort(prints[rows], kind="stable")]
+    in_order, times = prints[order], times[order]
     follows = np.concatenate([[False], (in_order[1:] == in_order[:-1]) & (np.abs(np.diff(times)) < COPY_WAIT)])
     stream_began = times[np.flatnonzero(~follows)[np.cumsum(~follows) - 1]]
     period = np.abs(times - stream_began) // COPY_WAIT

@@ -24,9 +24,9 @@ _METHODS = [
 class Bytes:
     """A buffer that reads big-endian fields at many offsets. Past its end, everything is zero."""
 
-    def __init__(self, data: bytes) -> None:
-        self.size = len(data)
-        self.data = data + bytes(_PADDING)
+    def __init__(self, *parts: bytes) -> None:
+        self.size = sum(map(len, parts))
+        self.data = b"".join([*parts, bytes(_PADDING)])
 
     def field(self, at: np.ndarray, dtype: str) -> np.ndarray:
         """The value of that type at each offset."""

@@ -145,4 +145,4 @@ def _reassemble(
         layer[1:4, row] = size, size + len(whole), size + max(len(whole), end - start)
         parts.append(whole)
         size += len(whole)
-    return Bytes(b"".join(parts))
+    return Bytes(*parts)

@@ -134,26 +134,26 @@ class Capture:
     def _pcap(self, order: str, ticks: int, record_header: int) -> Iterator[Frames]:
         link_type = struct.unpack_from(order + "I", self._head, 20)[0] & 0xFFFF
         captured_length = struct.Struct(order + "8xI").unpack_from
-        data = b""
+        rest = b""
         while more := self._read(CHUNK_BYTES):
-            data += more
-            offsets, at, last = [], 0, len(data) - record_header
+            buffer = Bytes(rest, more)
+            data, offsets, at, last = buffer.data, [], 0, buffer.size - record_header
             while at <= last:
                 offsets.append(at)
                 at += record_header + captured_length(data, at)[0]
             claimed = 0
-            if at > len(data):
+            if at > buffer.size:
                 claimed = at - offsets[-1]
                 at = offsets.pop()
             if offsets:
-                buffer, records = Bytes(data), np.array(offsets)
+                records = np.array(offsets)
                 seconds, fraction, captured, wire = _words(buffer, records, order, 4)
                 time = seconds * SECOND + fraction // ticks
                 yield _frames(buffer, time, np.full_like(time, link_type), records + record_header, captured, wire)
             if claimed > MAX_RECORD_BYTES:
                 raise self._damaged(f"a packet claims {claimed:,} bytes")
-            data = data[at:]
-        self._cut_short |= bool(data)
+            rest = data[at : buffer.size]
+        self._cut_short |= bool(rest)
 
     def _pcapng(self) -> Iterator[Frames]:
         order, data = "<", self._head
