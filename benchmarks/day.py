@@ -5,6 +5,7 @@ all tables far faster than real traffic does.
 """
 
 import argparse
+import gc
 import resource
 import socket
 import tempfile
@@ -16,6 +17,7 @@ from random import Random
 
 from training.traffic.outbound.parts import connection, lookup, tls
 from training.traffic.packets import Packet, tcp, write_pcap
+from zeekml.cli import COLLECT_EVERY
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.batch import END, MINUTE, Batch
 from zeekml.sensors.builtin.tracker import batches
@@ -72,6 +74,7 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=10_000_000)
     parser.add_argument("--hosts", type=int, default=5000)
     given = parser.parse_args()
+    gc.set_threshold(COLLECT_EVERY)
     with tempfile.TemporaryDirectory() as folder:
         capture = write_pcap(Path(folder, "minute.pcap"), one_minute(given.connections // MINUTES + 19, given.hosts))
         minute_of_batches = [batch for batch in batches(Capture(capture)) if len(batch)]

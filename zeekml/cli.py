@@ -14,6 +14,8 @@ from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import log_to_standard_error
 
 COMMANDS = ("scan", "worker", "scripts-path", "report", "allow", "site", "evaluate", "calibrate", "train", "doctor")
+COLLECT_EVERY = 100_000
+"""New objects. Tracking makes many of them and no cycles, so frequent collections would only cost time."""
 _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
     ("lightgbm", "onnx", "torch"), "train"
 )
@@ -24,8 +26,7 @@ logger = logging.getLogger(__name__)
 def main(argv: list[str] | None = None) -> int:
     # Nothing here multiplies matrices in NumPy, and starting its threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Tracking makes many objects and no cycles, so frequent collections would only cost time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(COLLECT_EVERY)
     # Nor need Python look through all of them as it exits.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
