@@ -178,7 +178,7 @@ def test_a_flood_from_one_host_blames_it_and_one_from_several_is_its_victims(tmp
 )
 def test_a_host_that_only_reacts_is_no_culprit(reaction, engine, tmp_path):
     out = scan_into(tmp_path, [(number / 100, reaction(f"11.0.0.{number}")) for number in range(250)], engine)
-    assert [path.name for path in out.glob("zeekml*")] == ["zeekml_stats.log"] and notes(out) == []
+    assert {path.stem for path in out.glob("zeekml*")} == {"zeekml_stats", "zeekml_scan"} and notes(out) == []
 
 
 def test_a_web_server_that_was_taken_for_the_client_is_no_culprit(engine, tmp_path):

@@ -97,6 +97,7 @@ class Pipeline:
         self.incidents.add(self._watch(activity))
         self.incidents.advance(activity.clock, verdicts)
         self.tally.seen += int(np.count_nonzero(activity.is_first))
+        self.tally.first = int(activity.start.min(initial=self.tally.first))
         self.tally.last = int(activity.start.max(initial=self.tally.last))
         return verdicts
 
@@ -137,4 +138,5 @@ class Pipeline:
         tally.cut_short += int(np.count_nonzero((captured > 0) & (captured < expected)))
         tally.one_sided += int(np.count_nonzero(is_new & one_sided))
         tally.two_sided += int(np.count_nonzero(is_new & ~one_sided & (flow[:, COLUMN["Tot Bwd Pkts"]] > 0)))
+        tally.first = int(batch.starts.min(initial=tally.first))
         tally.last = int(batch.starts.max(initial=tally.last))

@@ -1,9 +1,22 @@
 """Says what the sensor could not see, and so what verdicts may lack."""
 
+from pathlib import Path
+
+from zeekml.output.logs import Logs
 from zeekml.output.outcome import Tally
+from zeekml.output.rows import ScanRow, Time
 
 NOTABLE = 0.1
 """Any capture has a few connections with a packet missing. From this share on, it is the sensor's view."""
+
+
+def record(tally: Tally, warnings: list[str], folder: Path) -> None:
+    """Without this log, a scan that could see nothing would leave the same logs as one that found nothing."""
+    logs, first = Logs(folder), min(tally.first, tally.last)
+    try:
+        logs.append([ScanRow(Time(tally.last), Time(first), tally.seen, tally.scored, tally.windows, warnings)])
+    finally:
+        logs.close()
 
 
 def of_capture(tally: Tally) -> list[str]:

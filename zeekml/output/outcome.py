@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from zeekml.output.rows import IncidentRow, NoticeRow
+from zeekml.sensors.batch import END
 
 
 @dataclass
@@ -25,8 +26,9 @@ class Tally:
     """Connections that were answered: out of the sensor's sight, and within it."""
     missing_scores: int = 0
     """Sessions and windows for which a model gave NaN or infinity."""
+    first: int = END
     last: int = 0
-    """When the latest connection began."""
+    """When the earliest and the latest connection began."""
 
 
 @dataclass(frozen=True)

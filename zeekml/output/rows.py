@@ -124,6 +124,18 @@ class StatsRow(NamedTuple):
     missing_scores: int
 
 
+class ScanRow(NamedTuple):
+    """zeekml_scan.log, which only ``zeekml scan`` writes."""
+
+    ts: Time
+    first_ts: Time
+    """When the last and the first connection began."""
+    connections: int
+    scored: int
+    windows: int
+    warnings: list[str]
+
+
 class Location(NamedTuple):
     country_code: str
     region: str
@@ -174,6 +186,7 @@ PATHS: dict[type, str] = {
     WindowRow: "zeekml_window",
     IncidentRow: "zeekml_incident",
     StatsRow: "zeekml_stats",
+    ScanRow: "zeekml_scan",
     NoticeRow: "notice",
 }
 

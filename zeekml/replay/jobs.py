@@ -10,6 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from zeekml.errors import ZeekMLError
+from zeekml.output import coverage
 from zeekml.output.outcome import Outcome
 from zeekml.output.split import split_logs
 from zeekml.output.unfinished import check_free, unfinished
@@ -92,6 +93,7 @@ def _scan(job: Job) -> Outcome | Exception:
             settings.log_all = job.log_all
             together = Path(tempfile.mkdtemp(dir=job.staging.parent))
             outcome = replay(capture, job.engine, settings, together)
+            coverage.record(outcome.tally, outcome.warnings, together)
             _deal_out(together, job)
         except (ZeekMLError, OSError) as error:
             return error

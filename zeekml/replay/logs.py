@@ -6,6 +6,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from zeekml.errors import ZeekMLError
+from zeekml.output import coverage
 from zeekml.output.logs import Logs
 from zeekml.output.outcome import Outcome
 from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow
@@ -57,6 +58,7 @@ def scan_logs(files: LogFiles, settings: Settings, out: Path) -> Outcome:
         try:
             outcome = replay_logs(files, settings, logs, bar.update)
             logs.append([stats_row(outcome.tally)._replace(node="logs", scored=0)])
+            coverage.record(outcome.tally, [WITHOUT_MODELS, *outcome.warnings], staging)
         finally:
             logs.close()
     return outcome
