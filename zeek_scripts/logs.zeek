@@ -100,6 +100,8 @@ export {
 		rules: vector of string &log;
 		## How many of its notices the budget has not let pass. Unset if none.
 		held_back: count &log &optional;
+		## When each kind of attack on each server began, earliest first: a time, a label and the server.
+		steps: vector of string &log &optional;
 	};
 
 	## Raised for each row of zeekml.log.

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from zeekml.detectors.base import Detector
 from zeekml.detectors.signals import FAINT, SOURCE, Signal
 from zeekml.incidents.incident import ALL, MAX_NAMES, Finding, Incident
-from zeekml.incidents.kinds import note_of, technique
+from zeekml.incidents.kinds import BY_NUMBER, note_of, technique
 from zeekml.incidents.phrases import NAME, counted, how_long, listed
+from zeekml.incidents.rules import label_term
 from zeekml.incidents.severity import LOW
 from zeekml.incidents.totals import Distinct
 from zeekml.output.rows import CLOSED, Address, Enum, IncidentRow, NoticeRow, Signed, Time
-from zeekml.sensors.batch import MINUTE
+from zeekml.sensors.batch import END, MINUTE, SECOND
 from zeekml.site.hosts import address_of, vlan_of, vlan_tags
 from zeekml.site.words import site_in_words
 
@@ -55,7 +56,20 @@ def incident_row(incident: Incident, state: str, detectors: Detectors) -> Incide
         inner_vlan=inner_vlan,
         rules=_unique(cover.text() for cover in incident.covers.values()),
         held_back=incident.held_back or None,
+        steps=_steps(incident, ranked[0]),
     )
+
+
+def _steps(incident: Incident, lead: Finding) -> list[str]:
+    """When each kind of attack on each server or victim began, earliest first."""
+    began: dict[str, int] = {}
+    for finding in _worth_telling(incident, lead):
+        signal, step = finding.signal, f"{label_term(finding.signal.label)} {address_of(finding.subject)}".strip()
+        counted_from = incident.totals_of(signal.kind).first if signal.kind in BY_NUMBER else END
+        began[step] = min(began.get(step, END), signal.first_ts, counted_from)
+    return [
+        f"{began[step] / SECOND:.3f} {step}" for step in sorted(began, key=lambda step: (began[step], step))[:MAX_NAMES]
+    ]
 
 
 def notice_row(incident: Incident, lead: Finding, detectors: Detectors) -> NoticeRow:

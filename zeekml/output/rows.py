@@ -109,6 +109,8 @@ class IncidentRow(NamedTuple):
     inner_vlan: Signed | None
     rules: list[str]
     held_back: int | None = None
+    steps: list[str] | None = None
+    """Each is a time in seconds, a label and, if there is one, a server or a victim."""
 
 
 class StatsRow(NamedTuple):
