@@ -20,14 +20,18 @@ from zeekml.sensors.capture.folders import not_read, search
 logger = logging.getLogger(__name__)
 
 MAX_LINE = 1 << 20
-_ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\\\")
+_ESCAPE = re.compile(r"((?:\\x[0-9a-f]{2})+)|\\\\")
 SENSOR_STREAMS = ("conn", "dns", "http", "ssl", "ssh", "ntlm", "kerberos", "dce_rpc", "smb_mapping")
 """Those of Zeek's own logs that can be scanned."""
-_NAMES = "|".join([*PATHS.values(), *SENSOR_STREAMS])
+REPORTER = "reporter"
+"""Where a worker's warnings go."""
+_NAMES = "|".join([*PATHS.values(), *SENSOR_STREAMS, REPORTER])
 _STREAM = re.compile(rf"(?:json_streaming_)?({_NAMES})(?=[. ]|-(?!summary)|__|_\d)", re.IGNORECASE)
 """How the name of a log begins. After a single underscore, only a date can follow."""
 _ENDING = re.compile(rf".*\.(log|json|jsonl|ndjson)([.\-_]\d[\d.:_+\-]*)?(\.({'|'.join(SUFFIXES)}))?", re.IGNORECASE)
 _DOTTED = {f"id_{field}": f"id.{field}" for field in ("orig_h", "orig_p", "resp_h", "resp_p")}
+_passed_over: set[Path] = set()
+"""The files that a warning has named."""
 
 Row = dict[str, Any]
 """Unset fields are left out. Values from a tab-separated log are text."""
@@ -37,12 +41,12 @@ Parsed = TypeVar("Parsed")
 def find_logs(paths: Iterable[Path], name: str) -> list[Path]:
     """The logs of one stream, such as notice.log and notice.00:00:00-01:00:00.log.gz, in files and folders."""
     found = {}
-    streams = SENSOR_STREAMS if name in SENSOR_STREAMS else tuple(PATHS.values())
+    streams = SENSOR_STREAMS if name in SENSOR_STREAMS else (*PATHS.values(), REPORTER)
     for path in paths:
         if not path.exists():
             raise ZeekMLError(f"{path}: no such file or folder")
-        if not path.is_dir() and stream_of(path) not in PATHS.values():
-            _warn_once(f"{path} was not read: it is not named like notice.log or a log of zeekml's")
+        if not path.is_dir() and not stream_of(path):
+            _warn_once(f"{path} was not read: it is not named like notice.log, conn.log or a log of zeekml's")
         for file in _logs_in(path, streams) if path.is_dir() else [path]:
             if stream_of(file) == name:
                 found[file.resolve()] = file
@@ -63,8 +67,10 @@ def _logs_in(folder: Path, streams: Container[str | None]) -> list[Path]:
     logs = [file for file in finished if _ENDING.fullmatch(file.name)]
     others = [file for file in set(finished).difference(logs) if ".log" in file.name.lower()]
     cause = "not a usual ending for a log; name the file itself to have it read"
-    if passed_over := listing.unreachable | dict.fromkeys(others, cause):
-        _warn_once(not_read(passed_over, folder))
+    passed_over = listing.unreachable | dict.fromkeys(others, cause)
+    if news := {file: why for file, why in passed_over.items() if file not in _passed_over}:
+        _passed_over.update(news)
+        logger.warning("%s", not_read(news, folder))
     return logs
 
 
@@ -103,7 +109,12 @@ def read_log(path: Path) -> Generator[Row, None, None]:
 def read_incidents(paths: list[Path]) -> dict[str, IncidentRow]:
     """The latest row of each incident."""
     rows = parsed_rows(paths, PATHS[IncidentRow], partial(from_log, IncidentRow))
-    return {row.incident: row for row in sorted(rows, key=lambda row: (row.ts, row.state == CLOSED, row.connections))}
+    return {row.incident: row for row in sorted(rows, key=progress_of)}
+
+
+def progress_of(row: IncidentRow) -> tuple[int, bool, int]:
+    """Puts an incident's rows in order."""
+    return row.ts, row.state == CLOSED, row.connections
 
 
 def parsed_rows(paths: list[Path], name: str, parse: Callable[[Row], Parsed | None]) -> Iterator[Parsed]:
@@ -140,4 +151,13 @@ def _row(fields: list[str], cells: list[str]) -> Row:
 
 
 def unescape(cell: str) -> str:
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\\", cell)
+    return _ESCAPE.sub(lambda found: _characters(found[1]) if found[1] else "\\", cell)
+
+
+def _characters(escapes: str) -> str:
+    """Bytes that are no UTF-8 stand for a character each."""
+    data = bytes.fromhex(escapes.replace("\\x", ""))
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
