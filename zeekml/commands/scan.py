@@ -68,7 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
             failed |= not outcome.whole or outcome.tally.missing_scores > 0
             for warning in outcome.warnings:
                 logger.warning("%s", job.timeline.named(warning))
-            lines = [*heading(job.timeline, described, [job.out / name for name in job.folders]), *summary(outcome)]
+            told = summary(outcome, [job.staging / name for name in job.folders])
+            lines = [*heading(job.timeline, described, [job.out / name for name in job.folders]), *told]
             tqdm.write("\n".join(map(printable, lines)))
     return int(failed)
 
@@ -86,5 +87,5 @@ def _run_on_logs(files: dict[str, list[Path]], arguments: argparse.Namespace) ->
         logger.warning("%s", warning)
     read = ", ".join(f"{len(paths):,} {stream}" for stream, paths in files.items())
     lines = [f"Zeek's logs ({read}): results in {arguments.out}", f"{outcome.tally.seen:,} connections seen"]
-    print("\n".join(map(printable, [*lines, WITHOUT_MODELS, *findings(outcome)])))
+    print("\n".join(map(printable, [*lines, WITHOUT_MODELS, *findings(outcome, [arguments.out])])))
     return int(not outcome.whole)

@@ -1,8 +1,10 @@
 """What a pipeline has counted, and what came of a whole capture."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from zeekml.features.activity import Activity
 from zeekml.output.rows import IncidentRow, NoticeRow
 from zeekml.sensors.batch import END
 
@@ -42,3 +44,5 @@ class Outcome:
     warnings: list[str]
     whole: bool
     """No damage kept the rest of the capture from being read."""
+    traffic: Sequence[Activity] = ()
+    """For the summary of a small scan."""

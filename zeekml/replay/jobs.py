@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,6 +13,7 @@ from zeekml.errors import ZeekMLError
 from zeekml.output import coverage
 from zeekml.output.outcome import Outcome
 from zeekml.output.split import split_logs
+from zeekml.output.story.traffic import Recording
 from zeekml.output.unfinished import check_free, unfinished
 from zeekml.parallel import each
 from zeekml.replay.engines import replay
@@ -92,12 +93,13 @@ def _scan(job: Job) -> Outcome | Exception:
             settings = load_once(job.options)
             settings.log_all = job.log_all
             together = Path(tempfile.mkdtemp(dir=job.staging.parent))
-            outcome = replay(capture, job.engine, settings, together)
+            recording = Recording()
+            outcome = replay(capture, job.engine, settings, together, lambda step: recording.add(step.activity))
             coverage.record(outcome.tally, outcome.warnings, together)
             _deal_out(together, job)
         except (ZeekMLError, OSError) as error:
             return error
-    return outcome
+    return replace(outcome, traffic=recording.activities) if outcome.notices else outcome
 
 
 def _deal_out(together: Path, job: Job) -> None:

@@ -10,6 +10,7 @@ from zeekml.output import coverage
 from zeekml.output.logs import Logs
 from zeekml.output.outcome import Outcome
 from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow
+from zeekml.output.story.traffic import Recording
 from zeekml.output.unfinished import check_free, unfinished
 from zeekml.pipeline import Pipeline
 from zeekml.replay.engines import stats_row
@@ -32,16 +33,18 @@ def replay_logs(
     notices: list[NoticeRow] = []
     damage: list[str] = []
     hits_before = settings.allowlist.hits.copy()
-    pipeline, reports = Pipeline(settings), Reports(settings.networks)
+    pipeline, reports, recording = Pipeline(settings), Reports(settings.networks), Recording()
     for stretch in stretches(files, damage.append, progress):
-        verdicts = pipeline.process_activity(reports.of(stretch))
+        activity = reports.of(stretch)
+        recording.add(activity)
+        verdicts = pipeline.process_activity(activity)
         incidents += [row for row in verdicts.incidents if row.state == CLOSED]
         notices += verdicts.notices
         if logs:
             logs.write(verdicts)
     lacking = [] if CONN in files else ["there is no conn.log, without which most behaviour cannot be seen"]
     hits = settings.allowlist.hits - hits_before
-    return Outcome(pipeline.tally, incidents, notices, hits, damage + lacking, whole=not damage)
+    return Outcome(pipeline.tally, incidents, notices, hits, damage + lacking, not damage, recording.activities)
 
 
 def progress_bar(files: LogFiles) -> tqdm:
