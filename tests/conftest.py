@@ -2,8 +2,10 @@ import os
 import shutil
 import ssl
 import sys
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -52,6 +54,18 @@ def example():
 def office(tmp_path_factory):
     """The example without its check-in and its tunnel: one incident for each model."""
     return write_pcap(tmp_path_factory.mktemp("example") / "office.pcap", make_office.office())
+
+
+@pytest.fixture(scope="session")
+def hour(tmp_path_factory):
+    """The capture of ``bad_hour``, its logs from the built-in engine, and what that scan said."""
+    from tests import bad_hour, support
+
+    folder, said = tmp_path_factory.mktemp("hour"), StringIO()
+    capture = write_pcap(folder / "hour.pcap", bad_hour.packets())
+    with redirect_stdout(said):
+        assert support.cli("scan", capture, "--out", folder / "logs", "--engine", "builtin") == 0
+    return SimpleNamespace(capture=capture, logs=folder / "logs", said=said.getvalue())
 
 
 @pytest.fixture(scope="session")

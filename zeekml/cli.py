@@ -13,7 +13,19 @@ from zeekml import __version__
 from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import log_to_standard_error
 
-COMMANDS = ("scan", "worker", "scripts-path", "report", "allow", "site", "evaluate", "calibrate", "train", "doctor")
+COMMANDS = (
+    "scan",
+    "worker",
+    "scripts-path",
+    "report",
+    "allow",
+    "indicators",
+    "site",
+    "evaluate",
+    "calibrate",
+    "train",
+    "doctor",
+)
 COLLECT_EVERY = 100_000
 """New objects. Tracking makes many of them and no cycles, so frequent collections would only cost time."""
 _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
