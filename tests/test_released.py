@@ -54,9 +54,9 @@ def test_an_allow_list_applies(office, tmp_path):
 
 
 def test_logs_make_a_report():
-    notices = gather([RELEASED / "logs"]).notices
-    assert len(notices) == len(rows(RELEASED / "logs", "notice")) > 2
-    assert "src=10.0.0.66 dst=10.0.0.5 label=abnormal" in [notice.allow for notice in notices]
+    cases = gather([RELEASED / "logs"]).cases
+    assert sum(len(case.notices) for case in cases) == len(rows(RELEASED / "logs", "notice")) > 2
+    assert ["src=10.0.0.66 dst=10.0.0.5 label=abnormal"] in [case.row.rules for case in cases]
 
 
 def test_new_columns_are_at_the_end(office, tmp_path):

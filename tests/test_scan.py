@@ -156,6 +156,6 @@ def test_the_wheel_holds_the_models_and_scripts(tmp_path):
     for pattern in (
         "bundled/models/paper/window.onnx",
         "bundled/zeek/zeekml/sensor/fragments.sig",
-        "output/report/page.js",
+        "output/report/assets/main.js",
     ):
         assert (tmp_path / "site/zeekml" / pattern).is_file()
