@@ -20,3 +20,9 @@ def test_hours_of_trying_are_one_notice(engine, tmp_path):
     (notice,) = played(tmp_path, domains.trying, engine, period=240).notices
     assert "do not exist" in notice.msg
     assert notice.dst is None
+
+
+def test_the_incident_counts_the_tries_and_not_only_one_name(tmp_path):
+    outcome = played(tmp_path, domains.trying, period=240)
+    # Each name is asked for twice, and counts once.
+    assert outcome.incidents[0].connections > 0.45 * outcome.tally.seen

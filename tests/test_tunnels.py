@@ -62,3 +62,10 @@ def test_the_incidents_rule_covers_the_whole_domain(tmp_path):
     assert not AllowList(rule).problems
     (tmp_path / "rules.txt").write_text(rule)
     assert not outcome_of(tmp_path, packets_of(tunnels.through_dns), allowlist=tmp_path / "rules.txt").incidents
+
+
+def test_the_incident_counts_all_of_the_tunnels_lookups(tmp_path):
+    packets = packets_of(tunnels.through_dns)
+    outcome = outcome_of(tmp_path, packets)
+    (incident,) = outcome.incidents
+    assert (incident.connections, incident.packets) == (outcome.tally.seen, len(packets))

@@ -40,6 +40,8 @@ class _Tries:
     odd: int = 0
     """These four are since the score was last zero."""
     told_at: int = 0
+    untold: int = 0
+    """Lookups since then."""
     example: str = ""
     """All its signals name this one, as they would otherwise count as so many servers."""
 
@@ -76,6 +78,7 @@ class GeneratedDomainDetector(Behaviour):
         weight = (ODD_AND_MISSING if is_odd else MISSING) if is_missing else ODD if is_odd else ORDINARY
         tries.score = min(max(tries.score + weight, 0), 2 * NEEDED)
         tries.count, tries.missing, tries.odd = tries.count + 1, tries.missing + is_missing, tries.odd + is_odd
+        tries.untold = min(tries.untold + 1, tries.count)
         if weight > 0 and round(tries.score) >= NEEDED and now - tries.told_at >= TELL_AGAIN:
             tries.told_at, tries.example = now, tries.example or query.name
             report = activity.report(query.row)._replace(server=query.name, service="dns", indirect=True)
@@ -94,8 +97,10 @@ class GeneratedDomainDetector(Behaviour):
                     facts=facts,
                     server=tries.example,
                     first_ts=min(tries.first, report.start),
+                    connections=tries.untold,
                 )
             )
+            tries.untold = 0
 
     @staticmethod
     def describe(signal: Signal) -> str:

@@ -138,6 +138,7 @@ def _match(watches: dict[Scope, _Watch], row: Brief, end: int, port: str) -> _Wa
     peer = row.source if end else row.target
     for scope in (
         (end, peer, row.name, None),
+        (end, peer, row.below or None, None),
         (end, peer, None, None),
         (end, None, None, port),
         (end, None, None, None),

@@ -1,10 +1,12 @@
 """The latest reports in brief, so that an incident's totals can start before its first signal."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from zeekml.detectors.servers import domain_of
 from zeekml.detectors.signals import SOURCE, TARGET, Signal
 from zeekml.features.activity import Activity
 from zeekml.site.hosts import HOST_BYTES, identities
@@ -19,6 +21,8 @@ class Brief(NamedTuple):
     uid: bytes
     name: int
     """As from ``name_number``."""
+    below: int
+    """For a lookup, the same of all names below its domain, as in ``*.example.com``."""
     port: int
     protocol: int
     outcome: int
@@ -41,6 +45,11 @@ def name_number(server: str | None, client: str | None) -> int:
     return hash((server, client)) if server or client else 0
 
 
+@lru_cache(1 << 15)
+def _below_number(name: str) -> int:
+    return name_number(f"*.{domain_of(name)}", None)
+
+
 class Recent:
     """A ring. Rows are known by their slot in it."""
 
@@ -61,6 +70,8 @@ class Recent:
         servers = activity.server[named]
         servers[~activity.is_named[named]] = None
         rows["name"][named] = list(map(name_number, servers.tolist(), activity.client[named].tolist()))
+        lookups = np.flatnonzero(activity.is_named & (activity.port == 53))
+        rows["below"][lookups] = list(map(_below_number, activity.server[lookups].tolist()))
         rows["goes_on"], rows["reported"] = ~activity.has_ended, activity.time
         rows["packets"] = (activity.packets_sent + activity.packets_received - activity.packets_before).clip(0)
         sizes = np.array(
@@ -87,7 +98,8 @@ class Recent:
         if signal.peer:
             slots = slots[self._identities[1 - end, slots] == peer]
         if signal.indirect:
-            has_name = self.rows["name"][slots] == name_number(signal.server, signal.client)
+            name = name_number(signal.server, signal.client)
+            has_name = (self.rows["name"][slots] == name) | (self.rows["below"][slots] == (name or -1))
             slots = slots[has_name | np.isin(self.rows["uid"][slots], np.array(signal.uids, "S"))]
         reported = self.rows["reported"][slots]
         age = (self._added - 1 - slots) % KEPT
