@@ -24,5 +24,5 @@ def test_hours_of_trying_are_one_notice(engine, tmp_path):
 
 def test_the_incident_counts_the_tries_and_not_only_one_name(tmp_path):
     outcome = played(tmp_path, domains.trying, period=240)
-    # Each name is asked for twice, and counts once.
+    # Every second lookup is of the user, who browses.
     assert outcome.incidents[0].connections > 0.45 * outcome.tally.seen
