@@ -125,15 +125,22 @@ class Lab(ExitStack):
         return (self.folder / "output.txt").read_text()
 
 
-def kill_first_worker(zeek):
-    """It has left Zeek's process tree, so it is found by the name that this Zeek gave it."""
-    killed = 0
+def workers_of(zeek, proxy="", number=""):
+    """They have left Zeek's process tree, so they are found by the names that this Zeek gave them."""
+    found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
-            if f"\0--name\0zeekml-{zeek.pid}-1\0".encode() in path.read_bytes():
-                os.kill(int(path.parent.name), signal.SIGKILL)
-                killed += 1
-    assert killed
+            if f"\0--name\0zeekml-{proxy}{zeek.pid}-{number}".encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+    return found
+
+
+def kill_first_worker(zeek, proxy=""):
+    processes = workers_of(zeek, proxy, "1\0")
+    assert processes
+    for process in processes:
+        with suppress(OSError):
+            os.kill(process, signal.SIGKILL)
 
 
 def stop(process):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.live import Lab, free_port, kill_first_worker, require_sniffing, stop
+from tests.live import Lab, free_port, kill_first_worker, require_sniffing, stop, workers_of
 from tests.support import attacks_across_hosts, incidents, notes, rows, wait_for, zeek
 from training.traffic.packets import write_pcap
 from zeekml.sensors.zeek import credentials
@@ -46,12 +46,16 @@ def certificates(folder):
         redef Broker::ssl_keyfile = "{folder / credentials.KEY}";"""
 
 
-def write_layout(folder, second_worker="127.0.0.1"):
+def write_layout(folder, second_worker="127.0.0.1", proxies=()):
+    nodes = "".join(
+        f'["{name}"] = [$node_type=Cluster::PROXY, $ip=127.0.0.1, $p={free_port()}/tcp, $manager="manager"],'
+        for name in proxies
+    )
     (folder / "cluster-layout.zeek").write_text(f"""
         redef Cluster::manager_is_logger = F;
         redef Cluster::nodes = {{
             ["logger"] = [$node_type=Cluster::LOGGER, $ip=127.0.0.1, $p={free_port()}/tcp, $manager="manager"],
-            ["manager"] = [$node_type=Cluster::MANAGER, $ip=127.0.0.1, $p={free_port()}/tcp],
+            ["manager"] = [$node_type=Cluster::MANAGER, $ip=127.0.0.1, $p={free_port()}/tcp], {nodes}
             ["worker-0"] = [$node_type=Cluster::WORKER, $ip=127.0.0.1, $manager="manager"],
             ["worker-1"] = [$node_type=Cluster::WORKER, $ip={second_worker}, $manager="manager"],
         }};""")
@@ -65,28 +69,32 @@ def environment(folder, node):
     }
 
 
-def start_cluster(lab, backend, inputs, text=""):
+def start_cluster(lab, backend, inputs, text="", proxies=()):
     """Returns the manager, once both scoring workers are there for the Zeek workers to find."""
-    write_layout(lab.folder)
-    script = lab.script(f"""\n{backend}\n{text}
-        redef ZeekML::workers = 2;
+    write_layout(lab.folder, proxies=proxies)
+    lab.script(f"""\n{backend}\n{text}
+        redef ZeekML::workers = {0 if proxies else 2};
+        redef ZeekML::workers_per_proxy = {int(bool(proxies))};
         redef Log::default_rotation_interval = 0secs;
         @if ( Cluster::node == "manager" )
         redef Telemetry::metrics_port = {lab.metrics_port}/tcp;
         @endif
     """)
 
-    def start(node, *arguments):
-        process = lab.start("zeek", *arguments, script, folder=lab.folder / node, env=environment(lab.folder, node))
-        lab.callback(stop, process)
-        return process
-
-    start("logger")
-    manager = start("manager")
+    start(lab, "logger")
+    manager = start(lab, "manager")
+    lab.proxies = [start(lab, name) for name in proxies]
     wait_for(lambda: both_attached(lab))
     for number, arguments in enumerate(inputs):
-        start(f"worker-{number}", *arguments)
+        start(lab, f"worker-{number}", *arguments)
     return manager
+
+
+def start(lab, node, *arguments):
+    script, env = lab.folder / "site.zeek", environment(lab.folder, node)
+    process = lab.start("zeek", *arguments, script, folder=lab.folder / node, env=env)
+    lab.callback(stop, process)
+    return process
 
 
 def both_attached(lab):
@@ -134,6 +142,35 @@ def test_a_live_cluster_survives_losing_a_scoring_worker(backend, tmp_path):
         wait_for(lambda: len(rows(logs, "zeekml")) == 120 and notes(logs) == [("Worker_Down", None, None)])
         assert len({row["uid"] for row in rows(logs, "zeekml")}) == 120
         wait_for(lambda: lab.metric("zeekml_workers") == 2)
+
+
+def test_workers_at_proxies_outlast_the_loss_of_a_worker_a_proxy_and_the_manager(backend, tmp_path):
+    def scores_more():
+        wait_for(lambda: both_attached(lab))
+        for host in range(2, 22):
+            lab.talk(1, f"127.0.0.{host}")
+        assert lab.settled(logs)["scored"] == lab.sent
+
+    require_sniffing()
+    with Lab(tmp_path) as lab:
+        inputs, logs = (
+            [("-i", "lo", "-f", f"tcp port {lab.port}"), ("-i", "lo", "-f", "tcp port 1")],
+            tmp_path / "logger",
+        )
+        manager = start_cluster(lab, backend, inputs, "redef ZeekML::wait = 300msecs;", ["proxy-0", "proxy-1"])
+        wait_for(lambda: len({row["node"] for row in rows(logs, "zeekml_stats")}) == 2)
+        scores_more()
+
+        kill_first_worker(lab.proxies[0], "proxy_0-")
+        lab.proxies[1].kill()
+        wait_for(lambda: not both_attached(lab))
+        start(lab, "proxy-1")
+        scores_more()
+
+        manager.kill()
+        start(lab, "manager")
+        scores_more()
+        wait_for(lambda: not workers_of(lab.proxies[0], "proxy_0-", "2\0"))
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,10 @@ export {
 	## run them as a service, and set ``listen_port`` and ``credentials``.
 	const workers = 1 &redef;
 
+	## How many more each of a cluster's proxies starts on its own machine. Their batches do
+	## not pass through the manager, so set ``workers`` to 0 as well.
+	const workers_per_proxy = 0 &redef;
+
 	## The program that ``pip install`` made. Give its full path if it is not on Zeek's PATH.
 	const command = "zeekml" &redef;
 
@@ -111,6 +115,26 @@ const is_hub = is_alone || Cluster::local_node_type() == Cluster::MANAGER;
 
 # zeekctl only wants to know whether the scripts load.
 const is_checking = getenv("ZEEKCTL_CHECK_CONFIG") != "";
+
+function is_proxy_with_workers(): bool
+	{
+	return ! is_alone
+	    && ! is_checking
+	    && workers_per_proxy > 0
+	    && Cluster::local_node_type() == Cluster::PROXY;
+	}
+
+# How many workers this process starts.
+function own_workers(): count
+	{
+	return is_hub ? workers : workers_per_proxy;
+	}
+
+# Whether workers are started by others, and so must know the port and the key.
+function has_service_workers(): bool
+	{
+	return workers == 0 && ( is_alone || workers_per_proxy == 0 );
+	}
 
 # How many of a connection's first packets are collected.
 global packet_budget = 0;

@@ -1,4 +1,4 @@
-##! On the hub: starts workers, listens for them, and starts another when one is lost.
+##! On the hub or a proxy: starts workers, listens for them, and starts another when one is lost.
 ##!
 ##! Timers stand still while a replay waits, so this runs on input events alone. A launched
 ##! worker prints "ready", a port and a credentials folder, or else what is wrong. It closes
@@ -20,7 +20,8 @@ type Launch: record {
 
 # By name, which is both the worker's and that of its input stream.
 global launching: table[string] of Launch;
-const launched_prefix = fmt("zeekml-%d-", getpid());
+const launched_prefix = is_hub ? fmt("zeekml-%d-", getpid()) : fmt(
+    "zeekml-%s-%d-", gsub(Cluster::node, /[^[:alnum:]]/, "_"), getpid());
 global launches = 0;
 global failures = 0;
 
@@ -47,6 +48,22 @@ function fail(why: string)
 		hook launch_failed();
 	else
 		schedule retry_interval { launch() };
+	}
+
+function open_port()
+	{
+	if ( ! listen(offered_port) )
+		{
+		fail(fmt("cannot listen on %s port %s; check ZeekML::listen_addr and ZeekML::listen_port.",
+		    own_addr(), offered_port));
+		return;
+		}
+
+	# The first worker may have been killed meanwhile.
+	local more = |launching|;
+
+	while ( ++more <= own_workers() )
+		event launch();
 	}
 
 event launcher_said(description: Input::EventDescription, kind: Input::Event,
@@ -81,6 +98,13 @@ event launcher_said(description: Input::EventDescription, kind: Input::Event,
 		return;
 
 	offered_port = count_to_port(to_count(words[1]), tcp);
+
+	if ( ! is_hub )
+		{
+		open_port();
+		return;
+		}
+
 	credentials_in_use = words[2];
 	load_secret(credentials_in_use);
 	}
@@ -96,17 +120,8 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 	if ( secret == "" )
 		fail(fmt("%s needs a key.pem that belongs to Zeek's user and that others cannot read, and room for a spool.",
 		    folder));
-	else if ( ! listen(offered_port) )
-		fail(fmt("cannot listen on %s port %s; check ZeekML::listen_addr and ZeekML::listen_port.",
-		    listen_addr, offered_port));
 	else
-		{
-		# The first worker may have been killed meanwhile.
-		local more = |launching|;
-
-		while ( ++more <= workers )
-			event launch();
-		}
+		open_port();
 	}
 
 event launch()
@@ -115,12 +130,12 @@ event launch()
 		return;
 
 	local name = cat(launched_prefix, ++launches);
-	local p = listening_on != 0/tcp ? listening_on : listen_port;
+	local p = listening_on != 0/tcp ? listening_on : own_port();
 	local line = worker_command(fmt("--name %s --port %d", name, p));
 
 	local paths: table[string] of string;
 
-	paths["credentials"] = listening_on != 0/tcp ? credentials_in_use :
+	paths["credentials"] = listening_on != 0/tcp || ! is_hub ? credentials_in_use :
 	    credentials;
 	paths["models"] = models;
 	paths["calibration"] = calibration;
@@ -133,7 +148,7 @@ event launch()
 		if ( value != "" )
 			line += fmt(" --%s=%s", flag, safe_shell_quote(value));
 
-	if ( workers == 0 )
+	if ( own_workers() == 0 )
 		line += " --credentials-only";
 	else if ( listening_on != 0/tcp )
 		line += " --listening";
@@ -157,7 +172,7 @@ event Input::end_of_data(name: string, source: string)
 	Input::remove(name);
 
 	if ( name in names_used
-	    || ( state$ready && ( workers == 0 || listening_on == 0/tcp ) ) )
+	    || ( state$ready && ( own_workers() == 0 || listening_on == 0/tcp ) ) )
 		return;
 
 	if ( state$said == "" && reading_traces() && ++failures < max_failures )
@@ -205,9 +220,11 @@ event open_hub()
 	else
 		schedule 1sec { check_workers() };
 
-	if ( workers == 0 && ( listen_port == 0/tcp || credentials == "" ) )
+	if ( has_service_workers() && ( listen_port == 0/tcp || credentials == "" ) )
 		fail("with ZeekML::workers at 0, set ZeekML::listen_port and ZeekML::credentials.");
-	else if ( workers > 0 || file_size(credentials + "/certificate.pem") <= 0 )
+	else if ( workers > 0
+	    || listen_port == 0/tcp
+	    || file_size(credentials + "/certificate.pem") <= 0 )
 		event launch();
 	else
 		{

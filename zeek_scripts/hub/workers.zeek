@@ -20,6 +20,9 @@ type Worker: record {
 # By name: the serial number of an attached worker's latest status.
 global latest_status: table[string] of count;
 
+# Those that are attached at a proxy on another machine, whatever folders they see there.
+global far_workers: set[string];
+
 # Those that are answering, longest-serving first.
 global working: table[string] of Worker &ordered;
 
@@ -55,6 +58,9 @@ function free_seat(): count
 
 function announce()
 	{
+	if ( ! is_hub )
+		return;
+
 	count_workers(|working|);
 
 	if ( awaited > 0 || secret == "" || is_tampered_with() )
@@ -144,6 +150,7 @@ event status(text: string, signature: string)
 		return;
 
 	latest_status[s$worker] = s$serial;
+	s$sees_spool = s$sees_spool && s$worker !in far_workers;
 	record_metrics(s);
 
 	for ( _, message in s$messages )
@@ -166,13 +173,29 @@ event status(text: string, signature: string)
 	announce();
 	}
 
+function expect_worker(name: string, is_on_this_machine: bool)
+	{
+	latest_status[name] = 0;
+
+	if ( ! is_on_this_machine )
+		add far_workers[name];
+	}
+
+function forget_worker(name: string)
+	{
+	delete latest_status[name];
+	delete far_workers[name];
+	delete refused[name];
+	drop_worker(name, "is gone");
+	}
+
 # Each worker subscribes to its own topic, and to one that proves its name.
 global names_used: set[string];
 
 event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo,
     subscriptions: string_vec)
 	{
-	if ( ! is_hub || is_remote_event() )
+	if ( ! ( is_hub || is_proxy_with_workers() ) || is_remote_event() )
 		return;
 
 	local name = "";
@@ -193,7 +216,7 @@ event Cluster::websocket_client_added(endpoint: Cluster::EndpointInfo,
 
 	add names_used[name];
 	attached[endpoint$id] = name;
-	latest_status[name] = 0;
+	expect_worker(name, T);
 	}
 
 event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo,
@@ -204,9 +227,7 @@ event Cluster::websocket_client_lost(endpoint: Cluster::EndpointInfo,
 
 	local name = attached[endpoint$id];
 	delete attached[endpoint$id];
-	delete latest_status[name];
-	delete refused[name];
-	drop_worker(name, "is gone");
+	forget_worker(name);
 	hook worker_lost(name);
 	}
 
@@ -224,13 +245,18 @@ event check_workers()
 	for ( _, name in silent )
 		drop_worker(name, "has stopped answering");
 
+	# Proxies learn the key from it.
+	if ( |working| == 0 && workers_per_proxy > 0 )
+		announce();
+
 	if ( ++checks > 2 * silent_checks && |working| == 0 && ! absence_known )
 		{
 		absence_known = T;
 		alarm(Worker_Down, "no worker has attached; connections wait for one", "");
 		}
 
-	if ( workers == 0 && checks % ( |working| == 0 ? silent_checks : 60 ) == 0 )
+	if ( has_service_workers()
+	    && checks % ( |working| == 0 ? silent_checks : 60 ) == 0 )
 		check_port();
 
 	schedule 1sec { check_workers() };

@@ -171,6 +171,12 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 	    || sign_with(found_secret, "roster", unproven_text) != unproven_signature )
 		return;
 
+	# A hub that has restarted has a fresh spool, and what was in the old one is gone.
+	if ( spool != found_spool )
+		for ( _, lane in lanes )
+			for ( _, sealed in lane$unanswered )
+				sealed$header$spooled = "";
+
 	secret = found_secret;
 	spool = found_spool;
 	take_roster(from_json(unproven_text, Roster)$v as Roster);

@@ -93,6 +93,7 @@ def run_for_zeek(
             credentials.ensure(folder)
         tell_zeek(f"ready {endpoint.port} {folder.absolute()}")
         if name is None:
+            unless_attached.pop_all()
             return
         link = attach(endpoint, folder, name, keep_trying, partial(way_around, zeek))
         unless_attached.pop_all()

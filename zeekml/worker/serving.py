@@ -58,6 +58,7 @@ class Server:
         self._link = link
         self._scorer = Scorer(pipeline, link.name, site)
         self._spool = Spool("")
+        self._is_dismissed = False
         self._reporter = _ForReporter()
         self._replies: OrderedDict[tuple[str, int], str] = OrderedDict()
         self._remembered = 0
@@ -71,7 +72,7 @@ class Server:
         everything.addHandler(self._reporter)
         try:
             with closing(self._link), suppress(ConnectionClosed):
-                while True:
+                while not self._is_dismissed:
                     if time.monotonic() >= self._status_due:
                         housekeeping(self)
                         self._send_status()
@@ -94,6 +95,8 @@ class Server:
                 self._take_batch(msgspec.json.decode(event.text, type=Header), event.more)
             elif event.name == "take_over":
                 self._take_over(msgspec.json.decode(event.text, type=wire.TakeOver))
+            elif event.name == "dismiss":
+                self._is_dismissed |= event.text == self._link.name
             elif event.name == "welcome":
                 self._take_welcome(msgspec.json.decode(event.text, type=wire.Welcome))
         except (MessageError, msgspec.DecodeError) as error:
