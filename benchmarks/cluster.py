@@ -6,7 +6,6 @@ namespaces. Workers attach at the manager, and then at two proxies. It needs roo
 
 import argparse
 import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -170,9 +169,7 @@ def main() -> None:
             spent, scored = run_cluster(folder / str(number), halves, options, SCRIPTS)
             found, expected = essence(folder / str(number) / "logger"), essence(alone)
             print(f"{title}: {scored:,} connections scored")
-            print(
-                f"  of one process's {len(expected)} incidents, {len(found & expected)}; others: {len(found - expected)}"
-            )
+            print(f"  incidents: {len(found & expected)} of {len(expected)}, and {len(found - expected)} others")
             for part, seconds in spent.items():
                 print(f"  {part:<20}{seconds:6.1f} s of CPU, {seconds / scored * 1e6:5.0f} µs a connection", flush=True)
 
