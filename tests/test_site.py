@@ -185,6 +185,12 @@ def test_old_logs_make_the_first_day_quiet(week, tmp_path, capsys):
     assert told.keys() == {*STAFF, site.INFECTED_BEFORE, site.CALLING_BEFORE, BEHIND_POPULAR, RARE_CALLER}
 
 
+def test_old_traffic_counts_when_the_sensor_has_begun_without_it(tmp_path):
+    notices(site.days(tmp_path, [3]), memory := tmp_path / "site.sqlite")
+    assert cli("site", "learn", site.days(tmp_path, range(3)), "--site", memory) == 0
+    assert not notices(write_pcap(tmp_path / "x.pcap", site.sessions(at(3, 20), MANAGER, STAFF[:12])), memory)
+
+
 def test_scan_uses_the_memory_that_it_is_given_and_logs_what_was_excused(learnt, week, engine, tmp_path):
     assert cli("scan", week[1], "--out", tmp_path / "out", "--site", learnt, "--engine", engine) == 0
     (excused,) = [row for row in incidents(tmp_path / "out") if row.host == MANAGER]

@@ -61,8 +61,8 @@ def test_it_is_for_its_owner_alone_even_after_a_careless_copy(path):
     memory.store.close()
 
 
-@given(st.permutations([0, 0, 1, 3, 3]))
-def test_neither_the_order_of_the_days_nor_repeats_make_a_use_older(tmp_path_factory, order):
+@given(st.permutations([0, 0, 1, 3, 3, 63]))
+def test_neither_the_order_of_the_days_nor_repeats_change_a_use(tmp_path_factory, order):
     path = tmp_path_factory.mktemp("order") / "site.sqlite"
     memory = Memory(path)
     for day in order:
@@ -70,7 +70,7 @@ def test_neither_the_order_of_the_days_nor_repeats_make_a_use_older(tmp_path_fac
         memory._note(limits.Use("example.com", "80/tcp", "", 0, "10.0.0.1", False), (day + 1) * limits.DAY)
         memory.save()
     ((first, last, days),) = read(path, "SELECT first_seen, last_day, days FROM uses WHERE server != ''")
-    assert (first, last) == (limits.DAY, 4) and 2 <= days <= 3
+    assert (first, last, days) == (limits.DAY, 64, 4)
 
 
 def test_scans_and_floods_teach_nothing(path):

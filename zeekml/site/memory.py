@@ -37,14 +37,18 @@ WORKERS_PATIENCE, COMMANDS_PATIENCE = 1.0, 30.0
 """In seconds, for another writer. Zeek gives up on a worker that is silent for five."""
 
 _ADD_USE = f"""
-    INSERT INTO uses VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7 / {DAY}, 1)
+    INSERT INTO uses VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7 / {DAY}, 1, 1)
     ON CONFLICT (server, port, fingerprint, verdict, host) DO UPDATE SET
-        days = days + (excluded.last_day NOT BETWEEN first_seen / {DAY} AND last_day),
+        days = days + CASE
+            WHEN last_day - excluded.last_day BETWEEN 0 AND 63 THEN NOT (calendar >> (last_day - excluded.last_day)) & 1
+            ELSE excluded.last_day NOT BETWEEN first_seen / {DAY} AND last_day
+        END,
+        calendar = (calendar << max(excluded.last_day - last_day, 0)) | (1 << max(last_day - excluded.last_day, 0)),
         first_seen = min(first_seen, excluded.first_seen),
         last_day = max(last_day, excluded.last_day)
 """
 _RENEW_USE = f"""
-    UPDATE uses SET days = days + 1, last_day = ?7 / {DAY}
+    UPDATE uses SET days = days + 1, calendar = (calendar << (?7 / {DAY} - last_day)) | 1, last_day = ?7 / {DAY}
     WHERE (server, port, fingerprint, verdict, host) = (?1, ?2, ?3, ?4, ?5) AND last_day < ?7 / {DAY}
 """
 _ADD_SENT = "INSERT INTO sent VALUES (?, ?, ?) ON CONFLICT (host, day) DO UPDATE SET bytes = max(bytes, excluded.bytes)"

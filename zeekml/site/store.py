@@ -17,9 +17,10 @@ APPLICATION_ID = int.from_bytes(b"zkml", "big")
 
 SCHEMA = (
     # A row says that a host has used a server on a port with some client. zeekml/site/uses.py explains the columns.
+    # Bit n of the calendar is set if that was seen n days before the last, so days may be learnt in any order.
     """CREATE TABLE uses (
         server TEXT, port TEXT, fingerprint TEXT, verdict INTEGER, host TEXT, is_inside INTEGER,
-        first_seen INTEGER, last_day INTEGER, days INTEGER,
+        first_seen INTEGER, last_day INTEGER, days INTEGER, calendar INTEGER,
         PRIMARY KEY (server, port, fingerprint, verdict, host)
     ) WITHOUT ROWID""",
     "CREATE INDEX inside_uses ON uses (host, port) WHERE is_inside",
