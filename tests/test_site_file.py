@@ -73,6 +73,15 @@ def test_neither_the_order_of_the_days_nor_repeats_change_a_use(tmp_path_factory
     assert (first, last, days) == (limits.DAY, 64, 4)
 
 
+def test_asking_for_a_host_s_roles_does_not_go_through_the_other_hosts(path):
+    memory, steps = Memory(path), []
+    for n in range(3000):
+        memory.learn_use(limits.Use("example.com", "80/tcp", "http:1", 0, f"10.0.{n // 250}.{n % 250}", False), 0)
+    memory.save()
+    memory.store._connection.set_progress_handler(lambda: steps.append(1), 1)
+    assert memory.roles("10.0.0.1", 0) == [] and len(steps) < 1000
+
+
 def test_scans_and_floods_teach_nothing(path):
     teach(path, port_scan(0, "10.0.0.66", "10.0.0.5") + syn_flood(9, "10.0.0.80"))
     assert not servers(path)

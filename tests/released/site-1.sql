@@ -25,4 +25,5 @@ INSERT INTO "uses" VALUES('10.1.0.7','22/tcp','',0,'10.1.9.1',1,1780020022000000
 INSERT INTO "uses" VALUES('10.1.0.8','22/tcp','',0,'10.1.9.1',1,1780020025000000,20604,3,7);
 INSERT INTO "uses" VALUES('google.com','80/tcp','http:72c16385',0,'10.1.0.1',0,1780045204000000,20604,3,7);
 CREATE INDEX inside_uses ON uses (host, port) WHERE is_inside;
+CREATE INDEX clients ON uses (host) WHERE server = '' AND port = '';
 COMMIT;

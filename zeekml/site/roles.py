@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from zeekml.site.habits import FEW_HOSTS, Habits
-from zeekml.site.uses import ANY, PROXY
+from zeekml.site.uses import PROXY
 
 RESOLVER, GATEWAY, MONITOR, MANAGER = "resolver", "gateway", "monitor", "management server"
 GO_BETWEENS = (RESOLVER, PROXY, GATEWAY)
@@ -38,8 +38,8 @@ def roles_of(host: str, habits: Habits) -> list[Role]:
     query = "SELECT count(DISTINCT host) FROM uses WHERE server = ? AND is_inside AND first_seen < ?"
     ((asking,),) = rows(f"{query} AND port = '53/udp'", host, habits.old_before)
     ((proxied,),) = rows(f"{query} AND fingerprint = ?", host, habits.old_before, PROXY)
-    query = "SELECT count(DISTINCT fingerprint) FROM uses WHERE server = ?1 AND port = ?1 AND host = ?2"
-    ((clients,),) = rows(f"{query} AND {habits.is_habit}", ANY, host)
+    query = "SELECT count(DISTINCT fingerprint) FROM uses INDEXED BY clients WHERE server = '' AND port = ''"
+    ((clients,),) = rows(f"{query} AND host = ? AND {habits.is_habit}", host)
 
     holds = {
         Role(RESOLVER): asking >= FEW_HOSTS,

@@ -24,6 +24,7 @@ SCHEMA = (
         PRIMARY KEY (server, port, fingerprint, verdict, host)
     ) WITHOUT ROWID""",
     "CREATE INDEX inside_uses ON uses (host, port) WHERE is_inside",
+    "CREATE INDEX clients ON uses (host) WHERE server = '' AND port = ''",
     "CREATE TABLE sent (host TEXT, day INTEGER, bytes INTEGER, PRIMARY KEY (host, day)) WITHOUT ROWID",
     "CREATE TABLE days (day INTEGER PRIMARY KEY)",
     # The notices that count against the budget.
