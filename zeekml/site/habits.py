@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from zeekml.sensors.batch import DAY, HOUR
 from zeekml.site.store import Store
-from zeekml.site.uses import ANY
+from zeekml.site.uses import ANY, PLAIN
 from zeekml.state import Table
 
 FIRST_DAYS = 3
@@ -71,7 +71,7 @@ class Habits:
 
     def of_service(self, port: str) -> Standing:
         """With any outside server."""
-        return self.of_use(ANY, port)
+        return self._standing(f"server = ? AND port = ? AND verdict = {PLAIN}", ANY, port)
 
     def _standing(self, condition: str, *values: str) -> Standing:
         if self._large is None:

@@ -8,7 +8,7 @@ from zeekml.sensors.batch import DAY
 from zeekml.site.habits import FEW_HOSTS, FIRST_DAYS, Habits
 from zeekml.site.roles import Role, roles_of
 from zeekml.site.store import Store
-from zeekml.site.uses import ANY, PROXY
+from zeekml.site.uses import ANY, PLAIN, PROXY
 
 SHOWN = 15
 MEGABYTE = 1_000_000
@@ -16,7 +16,7 @@ MEGABYTE = 1_000_000
 _HOSTS_AND_SINCE = f"count(DISTINCT host), min(first_seen) / {DAY}"
 _LISTS = {
     "servers": ("server", "server != ''"),
-    "outside services": ("port", "server = '' AND port != ''"),
+    "outside services": ("port", f"server = '' AND port != '' AND verdict = {PLAIN}"),
     "clients, by fingerprint": ("fingerprint", "server = '' AND port = ''"),
 }
 """By title: what is listed, and the rows of ``uses`` that have it."""

@@ -16,7 +16,8 @@ PROXY = "proxy"
 """In place of a fingerprint, where the server passes the host's requests on."""
 
 PLAIN, DOUBTFUL, UNSCORED, FAILING = range(4)
-"""What the session model made of a use, or that it did not run, as on Zeek's logs; or that logins kept failing."""
+"""What the session model made of a use, or that it did not run, as on Zeek's logs; or that logins kept failing,
+or with any server, that the host swept the site."""
 NEARLY_FLAGGED = -1
 """From this margin, a session is doubtful. One program's scores vary by about as much."""
 

@@ -44,7 +44,8 @@ def _weigh(signal: Signal, connections: "_Connections", memory: Memory) -> Signa
     habits = memory.habits(signal.time)
     roles = memory.roles(signal.host, signal.time)
     if signal.label in (*BY_NUMBER, LATERAL):
-        job = next((role for role in roles if _is_its_job(signal, role, habits)), None)
+        is_usual_sweep = _is_usual_sweep(signal, connections, habits, memory)
+        job = next((role for role in roles if _is_its_job(signal, role, habits, is_usual_sweep)), None)
         return _changed(signal, FAINT, {"job": job.name}) if job else _by_stale_password(signal, habits, memory)
     if sighting := connections.behind(signal):
         signal = _by_server(signal, sighting, habits)
@@ -72,14 +73,27 @@ class _Connections:
         # A later report has no names, but its detector has kept them.
         return sighting._replace(server=signal.server, indirect=signal.indirect) if signal.server else sighting
 
+    def ends_inside(self, signal: Signal) -> bool:
+        """Whether its latest connection went to one of the site's hosts."""
+        row = self._rows.get(signal.uids[-1]) if signal.uids else None
+        return row is not None and bool(self._activity.target_inside[row])
 
-def _is_its_job(signal: Signal, role: Role, habits: Habits) -> bool:
+
+def _is_usual_sweep(signal: Signal, connections: _Connections, habits: Habits, memory: Memory) -> bool:
+    """The host has long been searching the site for hosts with this port."""
+    if signal.label != SCAN or signal.peer or len(signal.ports) != 1 or not connections.ends_inside(signal):
+        return False
+    memory.learn_use(Use(ANY, signal.ports[0], ANY, FAILING, signal.host, is_inside=False), signal.time)
+    return habits.is_habit_of(signal.host, ANY, signal.ports[0], [FAILING])
+
+
+def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool) -> bool:
     """Whether a monitor or a management server only does what it always does."""
     contacts = signal.all_contacts()
     on_its_ports = [contact for contact in contacts if contact.port in role.ports]
     if not contacts or len(on_its_ports) < MOSTLY * len(contacts):
         return False
-    if role.name == MONITOR and signal.label == SCAN and not signal.peer:
+    if role.name == MONITOR and is_usual_sweep:
         return True
     known = sum(habits.has_reached(signal.host, contact.target, contact.port) for contact in on_its_ports)
     if role.name == MANAGER and signal.label == LATERAL:

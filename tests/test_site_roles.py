@@ -1,0 +1,36 @@
+"""A role excuses a host's usual work, and nothing that merely uses the same ports."""
+
+import pytest
+
+from tests.small_site import MONITOR, at, polls
+from tests.support import settings, sweep
+from training.traffic.packets import write_pcap
+from zeekml.replay.engines import replay
+from zeekml.sensors.capture.files import Capture
+
+
+@pytest.fixture
+def is_told(tmp_path):
+    """Whether the packets of the fourth day raise a notice, after three days of ``usual``."""
+
+    def notices(packets):
+        capture = Capture(write_pcap(tmp_path / "x.pcap", packets))
+        return replay(capture, "builtin", settings(site=tmp_path / "site.sqlite")).notices
+
+    def after(usual, packets):
+        notices([packet for day in range(3) for packet in usual(day)])
+        return bool(notices(packets))
+
+    return after
+
+
+@pytest.mark.parametrize(
+    "before, now, expected",
+    [(None, "10.1.7", True), ("10.1.6", "10.1.7", False), ("45.1.6", "45.1.7", True), ("10.1.6", "45.1.7", True)],
+    ids=["its first sweep", "its daily sweep", "a worm from the start", "outside for once"],
+)
+def test_a_monitor_may_sweep_the_site_if_it_always_has(before, now, expected, is_told):
+    def usual(day):
+        return polls(at(day, 3)) + (sweep(at(day, 5), MONITOR, before, 9100) if before else [])
+
+    assert is_told(usual, sweep(at(3, 5), MONITOR, now, 9100)) == expected
