@@ -2,11 +2,14 @@
 
 import pytest
 
-from tests.small_site import MONITOR, at, polls
+from tests.attempts import smb, smb_create, smb_session
+from tests.small_site import MANAGER, MONITOR, STAFF, at, polls, sessions
 from tests.support import settings, sweep
 from training.traffic.packets import write_pcap
 from zeekml.replay.engines import replay
 from zeekml.sensors.capture.files import Capture
+
+FILES, STRANGE = "10.1.8.1", "10.1.7.1"
 
 
 @pytest.fixture
@@ -34,3 +37,12 @@ def test_a_monitor_may_sweep_the_site_if_it_always_has(before, now, expected, is
         return polls(at(day, 3)) + (sweep(at(day, 5), MONITOR, before, 9100) if before else [])
 
     assert is_told(usual, sweep(at(3, 5), MONITOR, now, 9100)) == expected
+
+
+@pytest.mark.parametrize("target, expected", [(FILES, False), (STRANGE, True)])
+def test_on_a_port_that_it_seldom_uses_a_manager_may_reach_only_the_hosts_that_it_knows(target, expected, is_told):
+    def usual(day):
+        return sessions(at(day, 2), MANAGER, STAFF[:12]) + smb(at(day, 4), FILES, MANAGER)
+
+    copy = smb_session(at(3, 9), target, "ADMIN$", smb_create("x.exe", writes=True), source=MANAGER)
+    assert is_told(usual, copy) == expected

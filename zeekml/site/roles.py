@@ -24,15 +24,17 @@ class Role(NamedTuple):
     name: str
     ports: tuple[str, ...] = ()
     """On which a monitor or a management server reaches its hosts."""
+    main_ports: tuple[str, ...] = ()
+    """Of a management server: those on which it reaches many."""
 
 
 def roles_of(host: str, habits: Habits) -> list[Role]:
     rows = habits.store.rows
     query = "SELECT port, count(DISTINCT server) FROM uses WHERE is_inside AND host = ?"
     reached = dict(rows(f"{query} AND {habits.is_habit} GROUP BY port", host))
-    manages = any(count >= MANAGED_HOSTS[port] for port, count in reached.items() if port in MANAGED_HOSTS)
+    main = tuple(port for port, many in MANAGED_HOSTS.items() if reached.get(port, 0) >= many)
     # One that reaches many hosts by WinRM may reach only some of them by SMB as well.
-    managed = tuple(port for port in reached if manages and port in MANAGED_HOSTS)
+    managed = tuple(port for port in reached if port in MANAGED_HOSTS)
     polled = tuple(port for port, count in reached.items() if port not in MANAGED_HOSTS and count >= MONITORED_HOSTS)
 
     query = "SELECT count(DISTINCT host) FROM uses WHERE server = ? AND is_inside AND first_seen < ?"
@@ -46,6 +48,6 @@ def roles_of(host: str, habits: Habits) -> list[Role]:
         Role(PROXY): proxied >= FEW_HOSTS,
         Role(GATEWAY): clients >= GATEWAY_CLIENTS and proxied < FEW_HOSTS,
         Role(MONITOR, polled): bool(polled),
-        Role(MANAGER, managed): manages,
+        Role(MANAGER, managed, main): bool(main),
     }
     return [role for role, is_so in holds.items() if is_so]

@@ -97,7 +97,9 @@ def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool
         return True
     known = sum(habits.has_reached(signal.host, contact.target, contact.port) for contact in on_its_ports)
     if role.name == MANAGER and signal.label == LATERAL:
-        return bool(signal.peer) or 2 * known >= len(contacts)
+        # Hosts come and go, and get other addresses.
+        is_one_more = bool(signal.peer) and all(contact.port in role.main_ports for contact in contacts)
+        return is_one_more or 2 * known >= len(contacts)
     # Its hosts may be down, and a check or a short command can look like a failed login.
     is_in_vain = signal.label == SCAN or (signal.label == GUESSING and signal.facts.get("how") == "brief")
     return is_in_vain and known >= MOSTLY * len(contacts)
