@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.attempts import smb, smb_create, smb_session
+from tests.attempts import DIRECTORY, MAPPER, SERVICE_MANAGER, rpc, smb, smb_create, smb_session
 from tests.small_site import MANAGER, MONITOR, STAFF, at, polls, sessions
 from tests.support import settings, sweep
 from training.traffic.packets import write_pcap
@@ -10,6 +10,7 @@ from zeekml.replay.engines import replay
 from zeekml.sensors.capture.files import Capture
 
 FILES, STRANGE = "10.1.8.1", "10.1.7.1"
+GET_CHANGES = 3
 
 
 @pytest.fixture
@@ -46,3 +47,19 @@ def test_on_a_port_that_it_seldom_uses_a_manager_may_reach_only_the_hosts_that_i
 
     copy = smb_session(at(3, 9), target, "ADMIN$", smb_create("x.exe", writes=True), source=MANAGER)
     assert is_told(usual, copy) == expected
+
+
+def by_rpc(time, target, interface=SERVICE_MANAGER, call=0):
+    return rpc(time, target, MAPPER, source=MANAGER) + rpc(time + 1, target, interface, call, MANAGER)
+
+
+def round_by_rpc(day):
+    return [packet for n, host in enumerate(STAFF) for packet in by_rpc(at(day, 2) + 3 * n, host)]
+
+
+def test_work_by_rpc_is_usual_on_whatever_port_the_mapper_names(is_told):
+    assert not is_told(round_by_rpc, round_by_rpc(3))
+
+
+def test_copying_the_passwords_is_no_manager_s_work(is_told):
+    assert is_told(round_by_rpc, by_rpc(at(3, 9), STAFF[0], DIRECTORY, GET_CHANGES))

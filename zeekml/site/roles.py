@@ -9,9 +9,10 @@ RESOLVER, GATEWAY, MONITOR, MANAGER = "resolver", "gateway", "monitor", "managem
 GO_BETWEENS = (RESOLVER, PROXY, GATEWAY)
 """These act for many hosts."""
 
+RPC_MAPPER = "135/tcp"
 MANAGED_HOSTS = {
     **dict.fromkeys(("22/tcp", "23/tcp", "3389/tcp", "5900/tcp", "5985/tcp", "5986/tcp"), 8),
-    **dict.fromkeys(("135/tcp", "139/tcp", "445/tcp"), 16),
+    **dict.fromkeys((RPC_MAPPER, "139/tcp", "445/tcp"), 16),
 }
 """A management server is in the habit of reaching so many inside hosts on one of these ports."""
 MONITORED_HOSTS = 10

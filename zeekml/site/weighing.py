@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from zeekml.detectors.servers import DYNAMIC, RARITY, kind_of_server
 from zeekml.detectors.signals import ENOUGH, FAINT, SOURCE, Crowd, Signal
 from zeekml.features.activity import Activity
+from zeekml.features.remote_control import BACKUP_KEY, REPLICATION
 from zeekml.incidents.kinds import BY_NUMBER, GUESSING, LATERAL, SCAN
 from zeekml.site.habits import Habits, Standing
 from zeekml.site.memory import Memory
-from zeekml.site.roles import GO_BETWEENS, MANAGER, MONITOR, Role
+from zeekml.site.roles import GO_BETWEENS, MANAGED_HOSTS, MANAGER, MONITOR, RPC_MAPPER, Role
 from zeekml.site.uses import ANY, DOUBTFUL, FAILING, PLAIN, UNSCORED, Sighting, Use, is_own, sightings
 
 USUAL = 2.0
@@ -43,6 +44,8 @@ def weigh(signals: list[Signal], activity: Activity, memory: Memory) -> list[Sig
 def _weigh(signal: Signal, connections: "_Connections", memory: Memory) -> Signal:
     habits = memory.habits(signal.time)
     roles = memory.roles(signal.host, signal.time)
+    if signal.label == LATERAL and not connections.copying_passwords.isdisjoint(signal.uids):
+        return signal
     if signal.label in (*BY_NUMBER, LATERAL):
         is_usual_sweep = _is_usual_sweep(signal, connections, habits, memory)
         job = next((role for role in roles if _is_its_job(signal, role, habits, is_usual_sweep)), None)
@@ -78,6 +81,11 @@ class _Connections:
         row = self._rows.get(signal.uids[-1]) if signal.uids else None
         return row is not None and bool(self._activity.target_inside[row])
 
+    @cached_property
+    def copying_passwords(self) -> set[str]:
+        """By uid."""
+        return set(self._activity.uid[self._activity.controls & (REPLICATION | BACKUP_KEY) > 0].tolist())
+
 
 def _is_usual_sweep(signal: Signal, connections: _Connections, habits: Habits, memory: Memory) -> bool:
     """The host has long been searching the site for hosts with this port."""
@@ -90,6 +98,9 @@ def _is_usual_sweep(signal: Signal, connections: _Connections, habits: Habits, m
 def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool) -> bool:
     """Whether a monitor or a management server only does what it always does."""
     contacts = signal.all_contacts()
+    if role.name == MANAGER and signal.label == LATERAL:
+        # A call goes to whatever port the mapper has named.
+        contacts = tuple(each if each.port in MANAGED_HOSTS else each._replace(port=RPC_MAPPER) for each in contacts)
     on_its_ports = [contact for contact in contacts if contact.port in role.ports]
     if not contacts or len(on_its_ports) < MOSTLY * len(contacts):
         return False
