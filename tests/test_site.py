@@ -135,6 +135,13 @@ def test_a_new_client_with_a_new_server_counts_for_more(learnt, tmp_path):
     assert notices(capture, learnt, 0.996).keys() == {STAFF[1]}
 
 
+@pytest.mark.parametrize("agent, is_told", [("app/1.0", False), ("implant", True)])
+def test_a_usual_server_excuses_check_ins_only_of_its_usual_client(agent, is_told, learnt, tmp_path):
+    packets = [packet for n in range(12) for packet in request(at(6, 9) + 240 * n, STAFF[0], ODD_APP, b"ok", agent)]
+    capture = write_pcap(tmp_path / "x.pcap", packets)
+    assert notices(capture, None) and bool(notices(capture, learnt)) == is_told
+
+
 def test_check_ins_that_spread_are_told_as_they_grow(learnt, tmp_path):
     packets = [packet for n, host in enumerate(STAFF) for packet in site.check_ins(at(6, n), host, NEW_CALLED)]
     assert notices(write_pcap(tmp_path / "x.pcap", packets), learnt).keys() >= {*STAFF[:3], STAFF[9], STAFF[19]}

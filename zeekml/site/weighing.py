@@ -163,6 +163,8 @@ def _alike(signal: Signal, use: Use, is_rare: bool, habits: Habits) -> Standing:
         return habits.of_sessions(use.server, use.port, use.fingerprint, [DOUBTFUL])
     if signal.detector == "session":
         return habits.of_sessions(use.server, use.port, use.fingerprint, [DOUBTFUL, UNSCORED])
+    if use.fingerprint:
+        return habits.of_sessions(use.server, use.port, use.fingerprint, SCORED_OR_NOT)
     return habits.of_use(use.server, use.port)
 
 

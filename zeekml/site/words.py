@@ -18,7 +18,7 @@ def site_in_words(signal: Signal) -> Iterator[str]:
     if "new_means" in facts:
         yield f"the {facts['new_means']} is new here too"
     if "usual_hosts" in facts:
-        yield f"{counted(int(facts['usual_hosts']), 'host')} here do the same, some for {age_in_words(age)}"
+        yield f"{counted(int(facts['usual_hosts']), 'host')} here use this server, some for {age_in_words(age)}"
     if "usual_client" in facts:
         yield "many hosts here have long had this client"
     if "usual_upload" in facts:
