@@ -4,7 +4,7 @@ import pytest
 
 from tests.bad_hour import BARE, CONTROLLER, DOUBTED, DROPPER, HARMLESS, POPULAR
 from tests.scenes import packets_of
-from tests.support import RESOLVER, cli, get, incidents, lookup, rows, visit, zeek
+from tests.support import RESOLVER, cli, get, incidents, lookup, rows, syn_flood, visit, zeek
 from training.traffic.outbound import tunnels
 from training.traffic.packets import write_pcap
 
@@ -55,6 +55,12 @@ def test_of_an_attack_from_outside_it_is_the_attacker(tmp_path, capsys):
     packets = visit(0, "198.51.100.9", "10.0.0.5", get(host="shop.qzours.org")) + visit(9, "10.0.0.1", "192.0.2.8")
     found, left_out = of_packets(tmp_path, capsys, packets, "--local-nets", "192.0.2.0/24")
     assert found == [("198.51.100.9", "attacker")] and "192.0.2.8 (inside the site)" in left_out
+
+
+def test_neither_the_one_source_of_a_flood_nor_a_host_of_the_site_is_an_attacker(tmp_path, capsys):
+    packets = syn_flood(0, "10.0.0.80", source="8.8.8.8") + visit(9, "192.0.2.8", "10.0.0.5")
+    found, left_out = of_packets(tmp_path, capsys, packets, "--local-nets", "192.0.2.0/24")
+    assert not found and "8.8.8.8 (a flood's source" in left_out and "192.0.2.8 (inside the site)" in left_out
 
 
 def test_text_from_the_wire_stays_text(tmp_path, capsys):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from zeekml.detectors.servers import INSIDE, WELL_KNOWN, kind_of_name
+from zeekml.incidents.kinds import BY_NUMBER, GUESSING
+from zeekml.output.rows import IncidentRow
 from zeekml.output.story.cases import Case
 from zeekml.output.story.chapters import CROWD, DOMAIN, Chapter
 from zeekml.output.story.connections import is_address
@@ -23,7 +25,7 @@ CSV_HEADER = "indicator,type,role,ports,first_seen,labels,severity,host,incident
 INTEL_HEADER = "#fields\tindicator\tindicator_type\tmeta.source\tmeta.desc"
 _INTEL_TYPES = {ADDRESS: "Intel::ADDR", NAME: "Intel::DOMAIN"}
 _HOST_NAME = re.compile(r"(?=.{1,253}\Z)(?:[a-z0-9_][a-z0-9_-]{0,62}\.)+[a-z][a-z0-9-]{0,62}")
-_POPULAR, _RELAY = "a popular name", "a resolver or a proxy"
+_POPULAR, _RELAY, _OURS = "a popular name", "a resolver or a proxy", "inside the site"
 _AGAINST_VICTIM = {"web", "lateral"}
 
 
@@ -43,7 +45,11 @@ def indicators_of(case: Case, chapters: list[Chapter], networks: Networks) -> li
     """Each once, the earliest first, with those that are left out."""
     row, found = case.row, {}
     if case.is_culprit and row.direction == INBOUND:
-        return [Indicator(str(row.host), ADDRESS, "attacker", [], row.first_ts, row.labels, "")]
+        return [
+            Indicator(
+                str(row.host), ADDRESS, "attacker", [], row.first_ts, row.labels, _against_attacker(row, networks)
+            )
+        ]
     resolvers = {each.target for each in case.connections if each.is_lookup}
     for chapter in chapters:
         if chapter.is_evidence and chapter.kind != CROWD:
@@ -56,6 +62,12 @@ def indicators_of(case: Case, chapters: list[Chapter], networks: Networks) -> li
                 if value not in found or left_out:
                     found[value] = indicator
     return list(found.values())
+
+
+def _against_attacker(row: IncidentRow, networks: Networks) -> str:
+    if str(row.host) in networks:
+        return _OURS
+    return "a flood's source, which may be forged" * (set(row.labels) <= set(BY_NUMBER) - {GUESSING})
 
 
 def _of_chapter(case: Case, chapter: Chapter, networks: Networks) -> Iterator[tuple[str, str]]:
@@ -74,7 +86,7 @@ def _of_chapter(case: Case, chapter: Chapter, networks: Networks) -> Iterator[tu
         if is_victim:
             yield address, "the victim"
         elif address in networks or is_group(address) or _is_neighbour(case, chapter):
-            yield address, "inside the site"
+            yield address, _OURS
         else:
             yield address, "serves a popular name" * (_POPULAR in reasons)
     for relay in chapter.relays:
