@@ -183,6 +183,11 @@ def test_bad_logs_are_named(tmp_path, capsys):
         list(read_log(tmp_path / "notice.log"))
 
 
+def test_a_comma_in_an_item_does_not_part_it(tmp_path):
+    (log := tmp_path / "x.log").write_text("#fields\ta\tb\n#types\tvector[string]\tstring\nx\\x2c y,z\tx,\\x09y\n")
+    assert list(read_log(log)) == [{"a": ["x, y", "z"], "b": "x,\ty"}]
+
+
 def test_payload_is_in_the_report_only_with_the_capture(hour, tmp_path):
     for options, has_payload in (((), False), (("--capture", hour.capture), True)):
         incident = reported(tmp_path, hour.logs, *options)[1][SECOND_INFECTED]

@@ -34,7 +34,8 @@ _passed_over: set[Path] = set()
 """The files that a warning has named."""
 
 Row = dict[str, Any]
-"""Unset fields are left out. Values from a tab-separated log are text."""
+"""Unset fields are left out. Values from a tab-separated log are text. Only a set or a vector with escapes
+is a list already, as its items may hold commas."""
 Parsed = TypeVar("Parsed")
 
 
@@ -83,6 +84,7 @@ def _warn_once(message: str) -> None:
 def read_log(path: Path) -> Generator[Row, None, None]:
     """A last line that is not whole is left out, with a warning: Zeek may still be writing it."""
     fields: list[str] = []
+    containers: set[str] = set()
     number = 0
     try:
         with path.open("rb") as file:
@@ -91,10 +93,14 @@ def read_log(path: Path) -> Generator[Row, None, None]:
                 try:
                     if line.startswith("#fields\t"):
                         fields = field_names(line)
+                    elif line.startswith("#types\t"):
+                        containers = {
+                            field for field, kind in zip(fields, line.split()[1:], strict=False) if "[" in kind
+                        }
                     elif line.lstrip().startswith("{"):
                         yield _json_row(line)
                     elif line.strip() and not line.startswith("#"):
-                        yield _row(fields, line.rstrip("\n").split("\t"))
+                        yield _row(fields, containers, line.rstrip("\n").split("\t"))
                 except ValueError:
                     if line.endswith("\n") or len(line) == MAX_LINE or number == 1:
                         raise
@@ -138,16 +144,20 @@ def _json_row(line: str) -> Row:
     return {_DOTTED.get(field, field): value for field, value in row.items() if value is not None}
 
 
-def _row(fields: list[str], cells: list[str]) -> Row:
+def _row(fields: list[str], containers: set[str], cells: list[str]) -> Row:
     if not fields:
         raise ValueError("this is no JSON object, and no #fields line comes before it")
     if len(fields) != len(cells):
         raise ValueError(f"{len(cells)} columns, where the #fields line names {len(fields)}")
     return {
-        field: unescape(cell) if "\\" in cell else cell
+        field: _unescaped(cell, field in containers) if "\\" in cell else cell
         for field, cell in zip(fields, cells, strict=True)
         if cell != "-"
     }
+
+
+def _unescaped(cell: str, is_container: bool) -> str | list[str]:
+    return list(map(unescape, cell.split(","))) if is_container else unescape(cell)
 
 
 def unescape(cell: str) -> str:
