@@ -178,6 +178,8 @@ def test_each_reason_marks_its_own_bytes(reason, marked):
 
 def test_bad_logs_are_named(tmp_path, capsys):
     assert cli("report", tmp_path, "--out", tmp_path / "r.html") == 1 and "no notice.log" in capsys.readouterr().err
+    (tmp_path / "conn.log").touch()
+    assert cli("report", tmp_path, "--out", tmp_path / "r.html") == 1 and "`zeekml scan`" in capsys.readouterr().err
     (tmp_path / "notice.log").write_text("#fields\ta\tb\n1\t2\n3\n4\t5\n")
     with pytest.raises(ZeekMLError, match="line 3"):
         list(read_log(tmp_path / "notice.log"))

@@ -13,11 +13,13 @@ from zeekml.output.rows import DETECTIONS, PATHS, ConnectionRow, IncidentRow, No
 from zeekml.output.story.cases import Case, Docket, Notice, Step, share_room, urgency
 from zeekml.output.story.connections import Connection, flagged_connection, plain_address
 from zeekml.output.story.unlogged import cases_of_connections, cases_of_notices
+from zeekml.sensors.logs.find import CONN
 
 
 def check_has_logs(paths: list[Path]) -> None:
     if not any(find_logs(paths, name) for name in PATHS.values()):
-        raise ZeekMLError(f"no notice.log or zeekml logs in {', '.join(map(str, paths))}")
+        hint = "; run `zeekml scan` on Zeek's logs first, and name its --out" * bool(find_logs(paths, CONN))
+        raise ZeekMLError(f"no notice.log or zeekml logs in {', '.join(map(str, paths))}{hint}")
 
 
 def read_notices(paths: list[Path]) -> list[Notice]:
