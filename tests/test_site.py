@@ -120,6 +120,14 @@ def test_what_was_spreading_in_the_first_days_is_not_usual(tmp_path):
     assert set(STAFF[-5:]) <= told.keys()
 
 
+@pytest.mark.parametrize("days, is_told", [(2, True), (6, False)])
+def test_an_outbreak_that_was_ended_does_not_excuse_the_next(days, is_told, learnt, tmp_path):
+    server = "gate.hollowpinestudio.com", "45.6.6.6"
+    early = [p for day in range(6, 6 + days) for host in STAFF[:5] for p in request(at(day, 14), host, server)]
+    later = request(at(22, 14), STAFF[9], server)
+    assert (STAFF[9] in notices(write_pcap(tmp_path / "x.pcap", early + later), learnt)) == is_told
+
+
 def test_one_host_with_a_new_address_each_day_is_not_widespread(tmp_path):
     packets = [packet for day in range(24) for packet in request(at(day, 9), f"10.1.5.{day + 1}", NEW_EVIL)]
     packets += [packet for day in range(24) for packet in request(at(day, 8), STAFF[0], POPULAR, b"ok")]

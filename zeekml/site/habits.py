@@ -13,6 +13,8 @@ FIRST_DAYS = 3
 """What is there in the memory's first days is how the site was found. It is old after ``SOON``."""
 SOON, LATE = 20 * HOUR, 14 * DAY
 """What came later is old only after ``LATE``, so that malware cannot become usual before someone has looked."""
+LASTING_DAYS = 5
+"""It must also have been used on so many days. An outbreak that was ended sooner does not excuse the next."""
 MANY_HOSTS, FEW_HOSTS = 5, 3
 LARGE = 100
 """With more hosts, one more makes no difference for an hour."""
@@ -47,8 +49,8 @@ class Habits:
         self.store, self.now, self.today = store, now, now // DAY
         self._large = large
         days = [day for (day,) in store.rows("SELECT day FROM days WHERE day <= ? ORDER BY day", self.today)]
-        first_days_end = (days[:FIRST_DAYS][-1] + 1) * DAY if days else 0
-        self.old_before = min(max(first_days_end, now - LATE), now - SOON)
+        self._first_days_end = (days[:FIRST_DAYS][-1] + 1) * DAY if days else 0
+        self.old_before = min(max(self._first_days_end, now - LATE), now - SOON)
         self.knows_the_site = len(days) >= FIRST_DAYS
         """Until then, everything would be new."""
         self.is_habit = f"first_seen < {self.old_before} AND days - (last_day >= {self.today}) >= {EARLIER_DAYS}"
@@ -81,10 +83,14 @@ class Habits:
         return self._large.put(key, standing, self.now) if standing.hosts > LARGE else standing
 
     def _count(self, condition: str, *values: str) -> Standing:
-        query = f"SELECT min(first_seen), max(last_day) FROM uses WHERE {condition} AND first_seen <= ? GROUP BY host"
-        spans = self.store.rows(query, *values, self.now)
-        since = min((first for first, _ in spans), default=self.now)
-        old = Counter((first // DAY, last) for first, last in spans if first < self.old_before)
+        query = f"SELECT min(first_seen), max(last_day), max(days) FROM uses WHERE {condition} AND first_seen <= ?"
+        spans = self.store.rows(f"{query} GROUP BY host", *values, self.now)
+        since = min((first for first, _, _ in spans), default=self.now)
+        old = Counter((first // DAY, last) for first, last, _ in spans if first < self.old_before)
+        # Hosts with a new address each day show their days by their starts.
+        used_on = max([len({first for first, _ in old}), *(days for _, _, days in spans)])
+        if since >= self._first_days_end and used_on < LASTING_DAYS:
+            old.clear()
         at_once = [sum(count for (a, b), count in old.items() if a <= day <= b) for day in {first for first, _ in old}]
         return Standing(len(spans), max(at_once, default=0), since, self.knows_the_site and since >= self.old_before)
 
