@@ -169,6 +169,12 @@ def test_request_and_reply_are_apart_and_markup_is_text(page, sensor):
     assert page.driver.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
+def test_a_turn_without_its_bytes_says_so(page, sensor):
+    page.load(sensor / "capture.html")
+    turn = page.driver.execute_script("return turnView([true, '', 528], [], {}, false).textContent")
+    assert "528 bytes, which the models did not read" in turn
+
+
 def test_markup_in_the_logs_is_text_too(page, hour, tmp_path):
     for log in hour.logs.iterdir():
         text = log.read_text().replace(DROPPER[0], MARKUP.replace(" ", "/")).replace("malware", "<b>x</b>")

@@ -49,7 +49,8 @@ function turnView([fromServer, data, size], marks, { source, target }, isWhole) 
   const marksEnd = Math.max(0, ...marks.map(([, start, stop]) => Math.min(stop, start + 64)));
   const stop = isWhole ? bytes.length : Math.min(bytes.length, Math.max(text + BINARY_SHOWN, marksEnd));
   const who = fromServer ? `← From the server ${target}` : `→ From the client ${source}`;
-  const amount = counted(size, "byte") + (stop < size ? `, the first ${number(stop)} shown` : "");
+  const shown = stop ? `the first ${number(stop)} shown` : "which the models did not read";
+  const amount = counted(size, "byte") + (stop < size ? `, ${shown}` : "");
   return html("div", { class: `turn ${fromServer ? "answer" : "request"}` },
     html("p", {}, html("b", {}, who), " ", html("span", { class: "hint" }, amount)),
     text > 0 && textView(bytes, text, reasonsAt),
