@@ -45,6 +45,8 @@ def covered(paths: list[Path], health: list[Notice], times: list[int]) -> Covere
     stats = sorted(set(parsed_rows(paths, PATHS[StatsRow], _stats)))
     totals, gaps = _totals(stats)
     warnings = [warning for scan in scans for warning in scan.warnings]
+    connections: int | None
+    scored: int | None
     if scans:
         connections, scored = sum(scan.connections for scan in scans), sum(scan.scored for scan in scans)
         times = times + [time for scan in scans if scan.connections for time in (scan.first_ts, scan.ts)]

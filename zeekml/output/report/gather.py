@@ -29,7 +29,7 @@ def gather(paths: list[Path]) -> Gathered:
     cases = read_cases(paths, notices)
     traffic = Traffic(cases)
     has_conn_log = traffic.add_logs(paths)
-    times = [time for case in cases for time in (case.row.first_ts, case.row.last_ts)]
+    times: list[int] = [time for case in cases for time in (case.row.first_ts, case.row.last_ts)]
     times += [traffic.first, traffic.last] * (traffic.first <= traffic.last)
     health = [notice for notice in notices if notice.note not in DETECTIONS]
     attacks = [notice for notice in notices if notice.note in DETECTIONS]

@@ -116,7 +116,7 @@ class _Story:
     def _open_chapters(self) -> None:
         """Named servers come first, so that their addresses and their lookups join them."""
         case = self._case
-        leads = [
+        leads: list[tuple[bool, str, str, tuple[str, ...], str]] = [
             (each.is_lookup, each.name * each.is_named, each.target, (each.port_name,), each.label)
             for each in case.connections
             if each.label
