@@ -178,9 +178,16 @@ def test_each_reason_marks_its_own_bytes(reason, marked):
 
 def test_bad_logs_are_named(tmp_path, capsys):
     assert cli("report", tmp_path, "--out", tmp_path / "r.html") == 1 and "no notice.log" in capsys.readouterr().err
+    (tmp_path / "conn.log").touch()
+    assert cli("report", tmp_path, "--out", tmp_path / "r.html") == 1 and "`zeekml scan`" in capsys.readouterr().err
     (tmp_path / "notice.log").write_text("#fields\ta\tb\n1\t2\n3\n4\t5\n")
     with pytest.raises(ZeekMLError, match="line 3"):
         list(read_log(tmp_path / "notice.log"))
+
+
+def test_a_comma_in_an_item_does_not_part_it(tmp_path):
+    (log := tmp_path / "x.log").write_text("#fields\ta\tb\n#types\tvector[string]\tstring\nx\\x2c y,z\tx,\\x09y\n")
+    assert list(read_log(log)) == [{"a": ["x, y", "z"], "b": "x,\ty"}]
 
 
 def test_payload_is_in_the_report_only_with_the_capture(hour, tmp_path):

@@ -61,8 +61,8 @@ def test_it_is_for_its_owner_alone_even_after_a_careless_copy(path):
     memory.store.close()
 
 
-@given(st.permutations([0, 0, 1, 3, 3]))
-def test_neither_the_order_of_the_days_nor_repeats_make_a_use_older(tmp_path_factory, order):
+@given(st.permutations([0, 0, 1, 3, 3, 63]))
+def test_neither_the_order_of_the_days_nor_repeats_change_a_use(tmp_path_factory, order):
     path = tmp_path_factory.mktemp("order") / "site.sqlite"
     memory = Memory(path)
     for day in order:
@@ -70,7 +70,16 @@ def test_neither_the_order_of_the_days_nor_repeats_make_a_use_older(tmp_path_fac
         memory._note(limits.Use("example.com", "80/tcp", "", 0, "10.0.0.1", False), (day + 1) * limits.DAY)
         memory.save()
     ((first, last, days),) = read(path, "SELECT first_seen, last_day, days FROM uses WHERE server != ''")
-    assert (first, last) == (limits.DAY, 4) and 2 <= days <= 3
+    assert (first, last, days) == (limits.DAY, 64, 4)
+
+
+def test_asking_for_a_host_s_roles_does_not_go_through_the_other_hosts(path):
+    memory, steps = Memory(path), []
+    for n in range(3000):
+        memory.learn_use(limits.Use("example.com", "80/tcp", "http:1", 0, f"10.0.{n // 250}.{n % 250}", False), 0)
+    memory.save()
+    memory.store._connection.set_progress_handler(lambda: steps.append(1), 1)
+    assert memory.roles("10.0.0.1", 0) == [] and len(steps) < 1000
 
 
 def test_scans_and_floods_teach_nothing(path):

@@ -3,15 +3,16 @@
 from typing import NamedTuple
 
 from zeekml.site.habits import FEW_HOSTS, Habits
-from zeekml.site.uses import ANY, PROXY
+from zeekml.site.uses import PROXY
 
 RESOLVER, GATEWAY, MONITOR, MANAGER = "resolver", "gateway", "monitor", "management server"
 GO_BETWEENS = (RESOLVER, PROXY, GATEWAY)
 """These act for many hosts."""
 
+RPC_MAPPER = "135/tcp"
 MANAGED_HOSTS = {
     **dict.fromkeys(("22/tcp", "23/tcp", "3389/tcp", "5900/tcp", "5985/tcp", "5986/tcp"), 8),
-    **dict.fromkeys(("135/tcp", "139/tcp", "445/tcp"), 16),
+    **dict.fromkeys((RPC_MAPPER, "139/tcp", "445/tcp"), 16),
 }
 """A management server is in the habit of reaching so many inside hosts on one of these ports."""
 MONITORED_HOSTS = 10
@@ -24,28 +25,30 @@ class Role(NamedTuple):
     name: str
     ports: tuple[str, ...] = ()
     """On which a monitor or a management server reaches its hosts."""
+    main_ports: tuple[str, ...] = ()
+    """Of a management server: those on which it reaches many."""
 
 
 def roles_of(host: str, habits: Habits) -> list[Role]:
     rows = habits.store.rows
     query = "SELECT port, count(DISTINCT server) FROM uses WHERE is_inside AND host = ?"
     reached = dict(rows(f"{query} AND {habits.is_habit} GROUP BY port", host))
-    manages = any(count >= MANAGED_HOSTS[port] for port, count in reached.items() if port in MANAGED_HOSTS)
+    main = tuple(port for port, many in MANAGED_HOSTS.items() if reached.get(port, 0) >= many)
     # One that reaches many hosts by WinRM may reach only some of them by SMB as well.
-    managed = tuple(port for port in reached if manages and port in MANAGED_HOSTS)
+    managed = tuple(port for port in reached if port in MANAGED_HOSTS)
     polled = tuple(port for port, count in reached.items() if port not in MANAGED_HOSTS and count >= MONITORED_HOSTS)
 
     query = "SELECT count(DISTINCT host) FROM uses WHERE server = ? AND is_inside AND first_seen < ?"
     ((asking,),) = rows(f"{query} AND port = '53/udp'", host, habits.old_before)
     ((proxied,),) = rows(f"{query} AND fingerprint = ?", host, habits.old_before, PROXY)
-    query = "SELECT count(DISTINCT fingerprint) FROM uses WHERE server = ?1 AND port = ?1 AND host = ?2"
-    ((clients,),) = rows(f"{query} AND {habits.is_habit}", ANY, host)
+    query = "SELECT count(DISTINCT fingerprint) FROM uses INDEXED BY clients WHERE server = '' AND port = ''"
+    ((clients,),) = rows(f"{query} AND host = ? AND {habits.is_habit}", host)
 
     holds = {
         Role(RESOLVER): asking >= FEW_HOSTS,
         Role(PROXY): proxied >= FEW_HOSTS,
         Role(GATEWAY): clients >= GATEWAY_CLIENTS and proxied < FEW_HOSTS,
         Role(MONITOR, polled): bool(polled),
-        Role(MANAGER, managed): manages,
+        Role(MANAGER, managed, main): bool(main),
     }
     return [role for role, is_so in holds.items() if is_so]

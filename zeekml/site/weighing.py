@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from zeekml.detectors.servers import DYNAMIC, RARITY, kind_of_server
 from zeekml.detectors.signals import ENOUGH, FAINT, SOURCE, Crowd, Signal
 from zeekml.features.activity import Activity
+from zeekml.features.remote_control import BACKUP_KEY, REPLICATION
 from zeekml.incidents.kinds import BY_NUMBER, GUESSING, LATERAL, SCAN
 from zeekml.site.habits import Habits, Standing
 from zeekml.site.memory import Memory
-from zeekml.site.roles import GO_BETWEENS, MANAGER, MONITOR, Role
+from zeekml.site.roles import GO_BETWEENS, MANAGED_HOSTS, MANAGER, MONITOR, RPC_MAPPER, Role
 from zeekml.site.uses import ANY, DOUBTFUL, FAILING, PLAIN, UNSCORED, Sighting, Use, is_own, sightings
 
 USUAL = 2.0
@@ -43,8 +44,11 @@ def weigh(signals: list[Signal], activity: Activity, memory: Memory) -> list[Sig
 def _weigh(signal: Signal, connections: "_Connections", memory: Memory) -> Signal:
     habits = memory.habits(signal.time)
     roles = memory.roles(signal.host, signal.time)
+    if signal.label == LATERAL and not connections.copying_passwords.isdisjoint(signal.uids):
+        return signal
     if signal.label in (*BY_NUMBER, LATERAL):
-        job = next((role for role in roles if _is_its_job(signal, role, habits)), None)
+        is_usual_sweep = _is_usual_sweep(signal, connections, habits, memory)
+        job = next((role for role in roles if _is_its_job(signal, role, habits, is_usual_sweep)), None)
         return _changed(signal, FAINT, {"job": job.name}) if job else _by_stale_password(signal, habits, memory)
     if sighting := connections.behind(signal):
         signal = _by_server(signal, sighting, habits)
@@ -72,18 +76,41 @@ class _Connections:
         # A later report has no names, but its detector has kept them.
         return sighting._replace(server=signal.server, indirect=signal.indirect) if signal.server else sighting
 
+    def ends_inside(self, signal: Signal) -> bool:
+        """Whether its latest connection went to one of the site's hosts."""
+        row = self._rows.get(signal.uids[-1]) if signal.uids else None
+        return row is not None and bool(self._activity.target_inside[row])
 
-def _is_its_job(signal: Signal, role: Role, habits: Habits) -> bool:
+    @cached_property
+    def copying_passwords(self) -> set[str]:
+        """By uid."""
+        return set(self._activity.uid[self._activity.controls & (REPLICATION | BACKUP_KEY) > 0].tolist())
+
+
+def _is_usual_sweep(signal: Signal, connections: _Connections, habits: Habits, memory: Memory) -> bool:
+    """The host has long been searching the site for hosts with this port."""
+    if signal.label != SCAN or signal.peer or len(signal.ports) != 1 or not connections.ends_inside(signal):
+        return False
+    memory.learn_use(Use(ANY, signal.ports[0], ANY, FAILING, signal.host, is_inside=False), signal.time)
+    return habits.is_habit_of(signal.host, ANY, signal.ports[0], [FAILING])
+
+
+def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool) -> bool:
     """Whether a monitor or a management server only does what it always does."""
     contacts = signal.all_contacts()
+    if role.name == MANAGER and signal.label == LATERAL:
+        # A call goes to whatever port the mapper has named.
+        contacts = tuple(each if each.port in MANAGED_HOSTS else each._replace(port=RPC_MAPPER) for each in contacts)
     on_its_ports = [contact for contact in contacts if contact.port in role.ports]
     if not contacts or len(on_its_ports) < MOSTLY * len(contacts):
         return False
-    if role.name == MONITOR and signal.label == SCAN and not signal.peer:
+    if role.name == MONITOR and is_usual_sweep:
         return True
     known = sum(habits.has_reached(signal.host, contact.target, contact.port) for contact in on_its_ports)
     if role.name == MANAGER and signal.label == LATERAL:
-        return bool(signal.peer) or 2 * known >= len(contacts)
+        # Hosts come and go, and get other addresses.
+        is_one_more = bool(signal.peer) and all(contact.port in role.main_ports for contact in contacts)
+        return is_one_more or 2 * known >= len(contacts)
     # Its hosts may be down, and a check or a short command can look like a failed login.
     is_in_vain = signal.label == SCAN or (signal.label == GUESSING and signal.facts.get("how") == "brief")
     return is_in_vain and known >= MOSTLY * len(contacts)
@@ -136,6 +163,8 @@ def _alike(signal: Signal, use: Use, is_rare: bool, habits: Habits) -> Standing:
         return habits.of_sessions(use.server, use.port, use.fingerprint, [DOUBTFUL])
     if signal.detector == "session":
         return habits.of_sessions(use.server, use.port, use.fingerprint, [DOUBTFUL, UNSCORED])
+    if use.fingerprint:
+        return habits.of_sessions(use.server, use.port, use.fingerprint, SCORED_OR_NOT)
     return habits.of_use(use.server, use.port)
 
 

@@ -1,0 +1,65 @@
+"""A role excuses a host's usual work, and nothing that merely uses the same ports."""
+
+import pytest
+
+from tests.attempts import DIRECTORY, MAPPER, SERVICE_MANAGER, rpc, smb, smb_create, smb_session
+from tests.small_site import MANAGER, MONITOR, STAFF, at, polls, sessions
+from tests.support import settings, sweep
+from training.traffic.packets import write_pcap
+from zeekml.replay.engines import replay
+from zeekml.sensors.capture.files import Capture
+
+FILES, STRANGE = "10.1.8.1", "10.1.7.1"
+GET_CHANGES = 3
+
+
+@pytest.fixture
+def is_told(tmp_path):
+    """Whether the packets of the fourth day raise a notice, after three days of ``usual``."""
+
+    def notices(packets):
+        capture = Capture(write_pcap(tmp_path / "x.pcap", packets))
+        return replay(capture, "builtin", settings(site=tmp_path / "site.sqlite")).notices
+
+    def after(usual, packets):
+        notices([packet for day in range(3) for packet in usual(day)])
+        return bool(notices(packets))
+
+    return after
+
+
+@pytest.mark.parametrize(
+    "before, now, expected",
+    [(None, "10.1.7", True), ("10.1.6", "10.1.7", False), ("45.1.6", "45.1.7", True), ("10.1.6", "45.1.7", True)],
+    ids=["its first sweep", "its daily sweep", "a worm from the start", "outside for once"],
+)
+def test_a_monitor_may_sweep_the_site_if_it_always_has(before, now, expected, is_told):
+    def usual(day):
+        return polls(at(day, 3)) + (sweep(at(day, 5), MONITOR, before, 9100) if before else [])
+
+    assert is_told(usual, sweep(at(3, 5), MONITOR, now, 9100)) == expected
+
+
+@pytest.mark.parametrize("target, expected", [(FILES, False), (STRANGE, True)])
+def test_on_a_port_that_it_seldom_uses_a_manager_may_reach_only_the_hosts_that_it_knows(target, expected, is_told):
+    def usual(day):
+        return sessions(at(day, 2), MANAGER, STAFF[:12]) + smb(at(day, 4), FILES, MANAGER)
+
+    copy = smb_session(at(3, 9), target, "ADMIN$", smb_create("x.exe", writes=True), source=MANAGER)
+    assert is_told(usual, copy) == expected
+
+
+def by_rpc(time, target, interface=SERVICE_MANAGER, call=0):
+    return rpc(time, target, MAPPER, source=MANAGER) + rpc(time + 1, target, interface, call, MANAGER)
+
+
+def round_by_rpc(day):
+    return [packet for n, host in enumerate(STAFF) for packet in by_rpc(at(day, 2) + 3 * n, host)]
+
+
+def test_work_by_rpc_is_usual_on_whatever_port_the_mapper_names(is_told):
+    assert not is_told(round_by_rpc, round_by_rpc(3))
+
+
+def test_copying_the_passwords_is_no_manager_s_work(is_told):
+    assert is_told(round_by_rpc, by_rpc(at(3, 9), STAFF[0], DIRECTORY, GET_CHANGES))
