@@ -109,6 +109,8 @@ class IncidentRow(NamedTuple):
     inner_vlan: Signed | None
     rules: list[str]
     held_back: int | None = None
+    steps: list[str] | None = None
+    """Each is a time in seconds, a label and, if there is one, a server or a victim."""
 
 
 class StatsRow(NamedTuple):
@@ -122,6 +124,18 @@ class StatsRow(NamedTuple):
     waiting: int
     unreadable: int
     missing_scores: int
+
+
+class ScanRow(NamedTuple):
+    """zeekml_scan.log, which only ``zeekml scan`` writes."""
+
+    ts: Time
+    first_ts: Time
+    """When the last and the first connection began."""
+    connections: int
+    scored: int
+    windows: int
+    warnings: list[str]
 
 
 class Location(NamedTuple):
@@ -174,6 +188,7 @@ PATHS: dict[type, str] = {
     WindowRow: "zeekml_window",
     IncidentRow: "zeekml_incident",
     StatsRow: "zeekml_stats",
+    ScanRow: "zeekml_scan",
     NoticeRow: "notice",
 }
 
