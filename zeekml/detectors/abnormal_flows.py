@@ -27,6 +27,8 @@ RETRY_RATE = {SOURCE: 20, TARGET: 50}
 """Tries a second that a broken service gets: from one client, and from all that are outside the site."""
 RETRIES = 3
 """A scanner tries each port of a host once or twice."""
+PING_RATE = 200
+"""Packets a second, to one host."""
 GUESS_RATE = 0.5
 """Connections a second. Slower ones have the shape of any program that polls."""
 PEER_PORTS = 8
@@ -149,7 +151,15 @@ class AbnormalFlows:
         return is_spread and is_usual and bool(self.few_ports())
 
     def are_polls(self) -> bool:
-        return self._rate(len(self.rows)) < GUESS_RATE
+        """Whether they come slowly, or ask each service the same over and over. Passwords differ in length."""
+        sizes, contacts = self.rows["flow"][:, COLUMN["TotLen Fwd Pkts"]], len(self.contacts)
+        are_alike = sizes.all() and len(np.unique(sizes)) <= contacts <= len(sizes) / RETRIES
+        return bool(are_alike) or self._rate(len(self.rows)) < GUESS_RATE
+
+    def are_answered_pings(self) -> bool:
+        """At a rate that a monitoring service reaches when all its stations ask at once."""
+        is_answered = self.ports["icmp"] >= DOMINANT * len(self.rows) and self.outcomes[SILENT] <= len(self.rows) / 10
+        return is_answered and self._rate(self.rows["flow"][:, COLUMN["Tot Fwd Pkts"]].sum()) < PING_RATE
 
     @property
     def _has_syn(self) -> np.ndarray:

@@ -126,7 +126,9 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str, networks: Net
         return True
     if window.side == SOURCE and (flows.are_calls_to_peers(window) or flows.are_calls_to_outside(networks)):
         return True
-    # Slow guessing is left to the detector that counts refusals, and the site's own hosts to their own windows.
+    if window.side == TARGET and flows.are_answered_pings():
+        return True
+    # What may be polls is left to the detector that counts refusals, and the site's own hosts to their own windows.
     if label == GUESSING and (flows.are_polls() or (window.side == TARGET and flows.are_from_inside(networks))):
         return True
     # A busy client of a web server has the shape of guessing. Plain HTTP shows whether logins fail, so go by that.
