@@ -35,7 +35,7 @@ def test_a_quiet_day_waits_for_nothing():
     assert played([(hour * HOUR, 3) for hour in range(5)]) == {hour: hour * HOUR for hour in range(5)}
 
 
-@pytest.mark.parametrize("hour, count", [(1, 5), (9, 4), (18, 2)])
+@pytest.mark.parametrize("hour, count", [(1, 5), (9, 3), (18, 3)])
 def test_strong_incidents_pass_promptly_after_a_morning_of_weak_ones(hour, count):
     passed = played([(n * MINUTE, 3) for n in range(30)] + [(hour * HOUR + n, 9) for n in range(count)])
     assert all(passed[30 + n] < (hour + 2) * HOUR for n in range(count))
@@ -84,6 +84,7 @@ def test_a_live_sensor_has_ten_a_day_across_restarts(tmp_path):
 
     require_sniffing()
     with Lab(tmp_path) as lab:
-        assert run(range(1, 15)) == 10
+        # Five pass at once, and two more at the end. The last three go only to what is strong, or fits.
+        assert run(range(1, 15)) == 7
         (tmp_path / "notice.log").unlink()
-        assert run(range(21, 23)) == 0
+        assert run(range(21, 24)) == 3

@@ -245,3 +245,12 @@ def test_an_old_password_is_excused_but_guessing_at_that_server_is_not(tmp_path)
     told = notices(write_pcap(tmp_path / "after.pcap", after), tmp_path / "site.sqlite")
     assert {host: len(messages) for host, messages in told.items()} == {STAFF[0]: 1, STAFF[1]: 1}
     assert "within 14 s" in told[STAFF[0]][0]
+
+
+@pytest.mark.parametrize("first_day", [0, 3], ids=["before learning began", "later"])
+def test_check_ins_that_a_few_hosts_share_are_told_every_day(first_day, tmp_path):
+    days = range(first_day, 7)
+    shared = [p for day in days for n in range(4) for p in site.check_ins(at(day, 5) + 9 * n, STAFF[n], NEW_CALLED)]
+    capture, given = site.days(tmp_path, range(7), shared), settings(site=tmp_path / "site.sqlite")
+    told = [row for row in replay(Capture(capture), "builtin", given).notices if NEW_CALLED[0] in row.msg]
+    assert len({row.ts // (site.DAY * 10**6) for row in told}) == len(days)

@@ -216,3 +216,11 @@ def test_zeek_goes_on_scoring_on_a_full_disk(tmp_path, office):
         assert servers(small / "site.sqlite") == {"example.com"}
     finally:
         os.system(f"umount -l '{small}'")
+
+
+def test_a_user_who_is_in_no_list_of_users_gets_the_spare_place(tmp_path, monkeypatch):
+    for name in ("HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(os, "getuid", lambda: 987_654)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert SitePlace(None, tmp_path).path(is_live=True).parent == tmp_path

@@ -10,7 +10,9 @@ NO_SITE = "none"
 
 def state_folder() -> Path:
     """It need not exist yet."""
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "zeekml"
+    home = os.path.expanduser("~")
+    usual = Path("/nonexistent" if home == "~" else home, ".local", "state")
+    return Path(os.environ.get("XDG_STATE_HOME") or usual) / "zeekml"
 
 
 def default_site() -> Path:

@@ -40,7 +40,7 @@ class Crowd(NamedTuple):
     is_of_server: bool = False
     """Its members are the hosts that do the same with one server."""
     may_be_outbreak: bool = False
-    """It is told again as it grows."""
+    """It is told again as it grows, and one of its members is told every day."""
 
 
 @lru_cache(1 << 12)
@@ -118,6 +118,11 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             "connection": row,
         }
         return cls(**usual | fields)
+
+    def weighed(self, strength: float, site: dict[str, str | int | float]) -> "Signal":
+        """By the site's memory. What that clears stays in the log, and no longer counts as one of a crowd."""
+        crowds = self.crowds if strength >= min(self.strength, ENOUGH) else ()
+        return msgspec.structs.replace(self, strength=max(strength, FAINT), site=self.site | site, crowds=crowds)
 
     def all_contacts(self) -> tuple[Contact, ...]:
         if self.contacts or not self.peer:

@@ -75,7 +75,8 @@ class Budget:
             self._given_up = {hour: count for hour, count in self._given_up.items() if now - hour < DAY}
             while self._waiting and len(spent) < self.limit:
                 best = max(self._waiting.values(), key=_rank)
-                if not (is_last_chance or self._is_turn_of(best, spent, now)):
+                # Where the spending is recorded, the day goes on after a restart, and may bring stronger claims.
+                if not (is_last_chance and not self.records) and not self._is_turn_of(best, spent, now, is_last_chance):
                     break
                 granted.append(self._waiting.pop(best.incident))
                 spent.append((now, best.strength))
@@ -89,13 +90,16 @@ class Budget:
             return self.records.notices_since(now - DAY) if self.records else []
         return self._spent
 
-    def _is_turn_of(self, claim: Claim, spent: list[tuple[int, float]], now: int) -> bool:
-        rivals = sum(strength >= claim.strength for _, strength in spent)
-        if rivals < self.limit - len(spent):
+    def _is_turn_of(self, claim: Claim, spent: list[tuple[int, float]], now: int, cannot_wait: bool) -> bool:
+        rivals, left = sum(strength >= claim.strength for _, strength in spent), self.limit - len(spent)
+        if rivals < left:
             return True
+        # On a busy day the last few are kept for what is strong.
+        if rivals >= max(2 * left, len(spent) / 2) and len(self._waiting) > left:
+            return False
         # One that beats none waits long enough for half of the budget to last a day. One that beats most hardly waits.
         pause = 2 * DAY / self.limit * (rivals / len(spent)) ** 2
-        return abs(now - spent[-1][0]) >= pause
+        return cannot_wait or abs(now - spent[-1][0]) >= pause
 
     def _warn(self, now: int) -> None:
         if self._waiting and abs(now - self._warned) >= DAY:

@@ -6,7 +6,7 @@ counted here, where all signals meet.
 
 from msgspec.structs import replace
 
-from zeekml.detectors.signals import FAINT, Crowd
+from zeekml.detectors.signals import ENOUGH, FAINT, Crowd, Signal
 from zeekml.incidents.news import Evidence
 from zeekml.sensors.batch import DAY
 from zeekml.state import Table
@@ -22,16 +22,26 @@ class Crowds:
     def __init__(self) -> None:
         self._members = Table(dict[str, int], MEMORY, MAX_CROWDS, lambda members: 3600 * len(members))
         """When each of a crowd's latest members was seen, oldest first."""
+        self._speakers = Table(str, DAY, MAX_CROWDS)
 
     def weigh(self, evidence: Evidence) -> Evidence:
         """The same evidence, but faint if it is one of too many."""
         signal = evidence.signal
-        are_large = [self._join(crowd, signal.time) for crowd in signal.crowds]
+        are_large = [self._join(crowd, signal.time) & (not self._speaks_for(crowd, signal)) for crowd in signal.crowds]
         if not are_large:
             return evidence
         return replace(
             evidence, signal=replace(signal, crowds=(), strength=FAINT if any(are_large) else signal.strength)
         )
+
+    def _speaks_for(self, crowd: Crowd, signal: Signal) -> bool:
+        """The first member with enough evidence does, until it has been silent for a day."""
+        if not crowd.may_be_outbreak or signal.strength < ENOUGH:
+            return False
+        if self._speakers.get(crowd.name, signal.time) not in (None, crowd.member):
+            return False
+        self._speakers.put(crowd.name, crowd.member, signal.time)
+        return True
 
     def _join(self, crowd: Crowd, now: int) -> bool:
         before = self._members.get(crowd.name, now) or {}

@@ -8,7 +8,7 @@ from zeekml.sensors.batch import DAY, MINUTE
 
 
 def site_in_words(signal: Signal) -> Iterator[str]:
-    """``zeekml.site.weighing`` sets these facts."""
+    """``zeekml.site.weighing`` and its parts set these facts."""
     facts = signal.site
     age = int(facts.get("known_for", 0))
     if "new_hosts" in facts:

@@ -16,9 +16,9 @@ from zeekml.incidents.severity import HIGH, LOW, MEDIUM, SEVERITIES
 from zeekml.output.rows import IncidentRow, Signed
 from zeekml.scoring.metadata import KINDS
 from zeekml.sensors.batch import SECOND
+from zeekml.site.by_server import USUAL
 from zeekml.site.hosts import on_vlan, vlan_name
 from zeekml.site.networks import INBOUND
-from zeekml.site.weighing import USUAL
 
 SESSION, WINDOW = KINDS
 CHECK_IN = "beacon"

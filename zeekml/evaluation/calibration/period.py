@@ -47,7 +47,8 @@ def extent_of(paths: list[Path], days: float | None) -> tuple[float, int]:
 
 def _while_scoring(rows: set[StatsRow]) -> tuple[list[int], int]:
     """The times between which connections were scored, and how many. Totals start anew with each process."""
-    times, connections = [], 0
+    times: list[int] = []
+    connections = 0
     latest: dict[str, StatsRow] = {}
     for row in sorted(rows):
         before, latest[row.node] = latest.get(row.node), row

@@ -1,0 +1,60 @@
+"""Excuses the scans, logins and remote control that a host has always had: its job, or an old password."""
+
+from zeekml.detectors.signals import FAINT, Signal
+from zeekml.incidents.kinds import GUESSING, LATERAL, SCAN
+from zeekml.site.habits import Habits
+from zeekml.site.memory import Memory
+from zeekml.site.roles import MANAGED_HOSTS, MANAGER, MONITOR, RPC_MAPPER, Role
+from zeekml.site.signal_connections import Connections
+from zeekml.site.uses import ANY, FAILING, Use
+
+MOSTLY = 0.8
+
+
+def by_role(signal: Signal, roles: list[Role], connections: Connections, habits: Habits, memory: Memory) -> Signal:
+    if signal.label == LATERAL and not connections.copying_passwords.isdisjoint(signal.uids):
+        return signal
+    is_usual_sweep = _is_usual_sweep(signal, connections, habits, memory)
+    job = next((role for role in roles if _is_its_job(signal, role, habits, is_usual_sweep)), None)
+    return signal.weighed(FAINT, {"job": job.name}) if job else _by_stale_password(signal, habits, memory)
+
+
+def _is_usual_sweep(signal: Signal, connections: Connections, habits: Habits, memory: Memory) -> bool:
+    """The host has long been searching the site for hosts with this port."""
+    if signal.label != SCAN or signal.peer or len(signal.ports) != 1 or not connections.ends_inside(signal):
+        return False
+    memory.learn_use(Use(ANY, signal.ports[0], ANY, FAILING, signal.host, is_inside=False), signal.time)
+    return habits.is_habit_of(signal.host, ANY, signal.ports[0], [FAILING])
+
+
+def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool) -> bool:
+    """Whether a monitor or a management server only does what it always does."""
+    contacts = signal.all_contacts()
+    if role.name == MANAGER and signal.label == LATERAL:
+        # A call goes to whatever port the mapper has named.
+        contacts = tuple(each if each.port in MANAGED_HOSTS else each._replace(port=RPC_MAPPER) for each in contacts)
+    on_its_ports = [contact for contact in contacts if contact.port in role.ports]
+    if not contacts or len(on_its_ports) < MOSTLY * len(contacts):
+        return False
+    if role.name == MONITOR and is_usual_sweep:
+        return True
+    known = sum(habits.has_reached(signal.host, contact.target, contact.port) for contact in on_its_ports)
+    if role.name == MANAGER and signal.label == LATERAL:
+        # Hosts come and go, and get other addresses.
+        is_one_more = bool(signal.peer) and all(contact.port in role.main_ports for contact in contacts)
+        return is_one_more or 2 * known >= len(contacts)
+    # Its hosts may be down, and a check or a short command can look like a failed login.
+    is_in_vain = signal.label == SCAN or (signal.label == GUESSING and signal.facts.get("how") == "brief")
+    return is_in_vain and known >= MOSTLY * len(contacts)
+
+
+def _by_stale_password(signal: Signal, habits: Habits, memory: Memory) -> Signal:
+    """A program of the site that has long failed to log in, slowly and at one server, has an old password."""
+    if not signal.facts.get("may_be_stale") or not signal.peer or len(signal.ports) != 1:
+        return signal
+    host, server, port = signal.host, signal.peer, signal.ports[0]
+    memory.learn_use(Use(server, port, ANY, FAILING, host, is_inside=False), signal.time)
+    is_own_habit = habits.is_habit_of(host, server, port, [FAILING])
+    if is_own_habit or habits.of_sessions(server, port, ANY, [FAILING]).is_usual:
+        return signal.weighed(FAINT, {"stale_password": 1})
+    return signal
