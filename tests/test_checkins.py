@@ -1,6 +1,7 @@
 """Check-ins: what is found, what passes, and what a rhythm needs to earn a notice."""
 
 import socket
+from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
@@ -8,14 +9,16 @@ import pytest
 
 from tests import tiny
 from tests.scenes import HOST, notices_with_workers, only, packets_of, played, told
-from tests.support import get, outcome_of, syn_flood, visit
+from tests.support import get, outcome_of, settings, syn_flood, visit
 from training.traffic import messages
 from training.traffic.outbound import checkins, domains, tunnels
 from training.traffic.outbound.parts import beats, connection, neighbour, tls
-from training.traffic.packets import exchange, tcp
+from training.traffic.packets import exchange, tcp, write_pcap
 from zeekml.detectors import checkins as detector
 from zeekml.detectors.rhythm import CLEARLY_RHYTHMIC, rhythm_of
+from zeekml.pipeline import Pipeline
 from zeekml.sensors.builtin import tracker
+from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.headers import SYN
 
 
@@ -132,3 +135,15 @@ def test_a_pool_that_polls_its_outside_database_passes(tmp_path):
     rng, turns = Random(1), [(0, b"\0\0\0\x08\x04\xd2\x16\x2f"), (1, b"S"), (0, bytes(200)), (1, bytes(900))]
     packets = [packet for n in range(60) for packet in connection(rng, 60 * n, HOST, ("45.1.1.1", 15432), turns)]
     assert not outcome_of(tmp_path, packets).notices
+
+
+def test_beats_count_when_one_sensor_of_two_lags(tmp_path):
+    rng, halves = Random(3), ([], [])
+    for number, time in enumerate(beats(rng, 12, 15, jitter=0.15)):
+        turns = tls(rng, "printer-status.duckdns.org", 180, 60)
+        halves[number % 3 < 2].extend(connection(rng, time, HOST, ("203.0.113.50", 443), turns))
+    (ahead,), (behind,) = ([*tracker.batches(Capture(write_pcap(tmp_path / "x.pcap", half)))] for half in halves)
+    pipeline = Pipeline(settings())
+    pipeline.process(replace(ahead, clock=0))
+    late = replace(behind, uids=[f"late{uid}" for uid in behind.uids])
+    assert told(pipeline.process(late).notices) == only("beacon")

@@ -1,5 +1,6 @@
 """A host that contacts one server on a timer: by connections, by lookups, or by heartbeats inside one connection."""
 
+from bisect import bisect
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -53,11 +54,13 @@ class _Contacts(Series):
     def add_beat(self, now: int, own_port: int, size: int, is_answered: bool) -> bool:
         """Returns whether it is time for another look at the series."""
         # A sensor takes a SYN that is sent again after some seconds for another connection.
-        is_resent = own_port == self.own_port and not size and now - self.times[-1] < RESENT_WITHIN
+        is_resent = own_port == self.own_port and not size and abs(now - self.times[-1]) < RESENT_WITHIN
         self.own_port = own_port
-        if is_resent or now - self.times[-1] < SAME_BEAT:
+        # In a cluster, one sensor's reports can come after later ones of another.
+        place = bisect(self.times, now - SAME_BEAT)
+        if is_resent or (place < len(self.times) and self.times[place] < now + SAME_BEAT):
             return False
-        self.times.append(now)
+        self.times.insert(place, now)
         del self.times[:-KEPT_BEATS]
         self.count += 1
         self.answered += is_answered
@@ -179,12 +182,12 @@ class CheckinDetector(Behaviour):
         first = self._first_contacts.get(key, now) or self._first_attempts.get(key, now)
         if first is None:
             (self._first_contacts if is_answered else self._first_attempts).put(key, now, now)
-        if first is None or now - first < SAME_BEAT:
+        if first is None or abs(now - first) < SAME_BEAT:
             return None
         return _Contacts(kind, times=[first], answered=is_answered, looked_at=now)
 
     def _judge(self, contacts: _Contacts, report: Report) -> None:
-        now, times = report.time, contacts.times
+        now, times = contacts.times[-1], contacts.times
         contacts.looked_at, contacts.next_look = now, contacts.count + max(2, contacts.count // 4)
         contacts.note_service(report)
         is_bare_inside = contacts.kind == INSIDE and contacts.is_bare and report.service == "ssl"
