@@ -74,9 +74,7 @@ def told(request, week, tmp_path_factory):
 @pytest.fixture(scope="module")
 def learnt_once(week, tmp_path_factory):
     memory = tmp_path_factory.mktemp("learnt") / "site.sqlite"
-    given = settings(site=memory)
-    replay(Capture(week[0]), "builtin", given)
-    given.site.store.close()
+    assert cli("site", "learn", week[0], "--site", memory) == 0
     return memory
 
 
@@ -122,6 +120,14 @@ def test_what_was_spreading_in_the_first_days_is_not_usual(tmp_path):
     assert set(STAFF[-5:]) <= told.keys()
 
 
+@pytest.mark.parametrize("days, is_told", [(2, True), (6, False)])
+def test_an_outbreak_that_was_ended_does_not_excuse_the_next(days, is_told, learnt, tmp_path):
+    server = "gate.hollowpinestudio.com", "45.6.6.6"
+    early = [p for day in range(6, 6 + days) for host in STAFF[:5] for p in request(at(day, 14), host, server)]
+    later = request(at(22, 14), STAFF[9], server)
+    assert (STAFF[9] in notices(write_pcap(tmp_path / "x.pcap", early + later), learnt)) == is_told
+
+
 def test_one_host_with_a_new_address_each_day_is_not_widespread(tmp_path):
     packets = [packet for day in range(24) for packet in request(at(day, 9), f"10.1.5.{day + 1}", NEW_EVIL)]
     packets += [packet for day in range(24) for packet in request(at(day, 8), STAFF[0], POPULAR, b"ok")]
@@ -135,6 +141,13 @@ def test_a_new_client_with_a_new_server_counts_for_more(learnt, tmp_path):
     # At this threshold the strength is 2.4.
     assert not notices(capture, None, 0.996)
     assert notices(capture, learnt, 0.996).keys() == {STAFF[1]}
+
+
+@pytest.mark.parametrize("agent, is_told", [("app/1.0", False), ("implant", True)])
+def test_a_usual_server_excuses_check_ins_only_of_its_usual_client(agent, is_told, learnt, tmp_path):
+    packets = [packet for n in range(12) for packet in request(at(6, 9) + 240 * n, STAFF[0], ODD_APP, b"ok", agent)]
+    capture = write_pcap(tmp_path / "x.pcap", packets)
+    assert notices(capture, None) and bool(notices(capture, learnt)) == is_told
 
 
 def test_check_ins_that_spread_are_told_as_they_grow(learnt, tmp_path):
@@ -187,6 +200,12 @@ def test_old_logs_make_the_first_day_quiet(week, tmp_path, capsys):
     assert told.keys() == {*STAFF, site.INFECTED_BEFORE, site.CALLING_BEFORE, BEHIND_POPULAR, RARE_CALLER}
 
 
+def test_old_traffic_counts_when_the_sensor_has_begun_without_it(tmp_path):
+    notices(site.days(tmp_path, [3]), memory := tmp_path / "site.sqlite")
+    assert cli("site", "learn", site.days(tmp_path, range(3)), "--site", memory) == 0
+    assert not notices(write_pcap(tmp_path / "x.pcap", site.sessions(at(3, 20), MANAGER, STAFF[:12])), memory)
+
+
 def test_scan_uses_the_memory_that_it_is_given_and_logs_what_was_excused(learnt, week, engine, tmp_path):
     assert cli("scan", week[1], "--out", tmp_path / "out", "--site", learnt, "--engine", engine) == 0
     (excused,) = [row for row in incidents(tmp_path / "out") if row.host == MANAGER]
@@ -226,3 +245,12 @@ def test_an_old_password_is_excused_but_guessing_at_that_server_is_not(tmp_path)
     told = notices(write_pcap(tmp_path / "after.pcap", after), tmp_path / "site.sqlite")
     assert {host: len(messages) for host, messages in told.items()} == {STAFF[0]: 1, STAFF[1]: 1}
     assert "within 14 s" in told[STAFF[0]][0]
+
+
+@pytest.mark.parametrize("first_day", [0, 3], ids=["before learning began", "later"])
+def test_check_ins_that_a_few_hosts_share_are_told_every_day(first_day, tmp_path):
+    days = range(first_day, 7)
+    shared = [p for day in days for n in range(4) for p in site.check_ins(at(day, 5) + 9 * n, STAFF[n], NEW_CALLED)]
+    capture, given = site.days(tmp_path, range(7), shared), settings(site=tmp_path / "site.sqlite")
+    told = [row for row in replay(Capture(capture), "builtin", given).notices if NEW_CALLED[0] in row.msg]
+    assert len({row.ts // (site.DAY * 10**6) for row in told}) == len(days)

@@ -61,8 +61,8 @@ def test_it_is_for_its_owner_alone_even_after_a_careless_copy(path):
     memory.store.close()
 
 
-@given(st.permutations([0, 0, 1, 3, 3]))
-def test_neither_the_order_of_the_days_nor_repeats_make_a_use_older(tmp_path_factory, order):
+@given(st.permutations([0, 0, 1, 3, 3, 63]))
+def test_neither_the_order_of_the_days_nor_repeats_change_a_use(tmp_path_factory, order):
     path = tmp_path_factory.mktemp("order") / "site.sqlite"
     memory = Memory(path)
     for day in order:
@@ -70,7 +70,16 @@ def test_neither_the_order_of_the_days_nor_repeats_make_a_use_older(tmp_path_fac
         memory._note(limits.Use("example.com", "80/tcp", "", 0, "10.0.0.1", False), (day + 1) * limits.DAY)
         memory.save()
     ((first, last, days),) = read(path, "SELECT first_seen, last_day, days FROM uses WHERE server != ''")
-    assert (first, last) == (limits.DAY, 4) and 2 <= days <= 3
+    assert (first, last, days) == (limits.DAY, 64, 4)
+
+
+def test_asking_for_a_host_s_roles_does_not_go_through_the_other_hosts(path):
+    memory, steps = Memory(path), []
+    for n in range(3000):
+        memory.learn_use(limits.Use("example.com", "80/tcp", "http:1", 0, f"10.0.{n // 250}.{n % 250}", False), 0)
+    memory.save()
+    memory.store._connection.set_progress_handler(lambda: steps.append(1), 1)
+    assert memory.roles("10.0.0.1", 0) == [] and len(steps) < 1000
 
 
 def test_scans_and_floods_teach_nothing(path):
@@ -78,7 +87,14 @@ def test_scans_and_floods_teach_nothing(path):
     assert not servers(path)
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"not SQLite" * 99, lambda data: data[:4096] + b"\xff" * 16384])
+DAMAGE = {
+    "another file": lambda data: b"not SQLite" * 99,
+    "cut short": lambda data: data[:6000],
+    "one bad page": lambda data: data[:4096] + b"\xff" * 4096 + data[8192:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 def test_a_damaged_file_is_set_aside_whole(damage, path, caplog):
     teach(path, browsing(0, "example.com"))
     path.write_bytes(damaged := damage(path.read_bytes()))
@@ -200,3 +216,11 @@ def test_zeek_goes_on_scoring_on_a_full_disk(tmp_path, office):
         assert servers(small / "site.sqlite") == {"example.com"}
     finally:
         os.system(f"umount -l '{small}'")
+
+
+def test_a_user_who_is_in_no_list_of_users_gets_the_spare_place(tmp_path, monkeypatch):
+    for name in ("HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(os, "getuid", lambda: 987_654)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert SitePlace(None, tmp_path).path(is_live=True).parent == tmp_path

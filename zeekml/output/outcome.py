@@ -1,9 +1,12 @@
 """What a pipeline has counted, and what came of a whole capture."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from zeekml.features.activity import Activity
 from zeekml.output.rows import IncidentRow, NoticeRow
+from zeekml.sensors.batch import END
 
 
 @dataclass
@@ -25,8 +28,9 @@ class Tally:
     """Connections that were answered: out of the sensor's sight, and within it."""
     missing_scores: int = 0
     """Sessions and windows for which a model gave NaN or infinity."""
+    first: int = END
     last: int = 0
-    """When the latest connection began."""
+    """When the earliest and the latest connection began."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +44,5 @@ class Outcome:
     warnings: list[str]
     whole: bool
     """No damage kept the rest of the capture from being read."""
+    traffic: Sequence[Activity] = ()
+    """For the summary of a small scan."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from zeekml.errors import SiteError
 from zeekml.features.activity import Activity
-from zeekml.sensors.batch import DAY, END, HOUR
-from zeekml.site.habits import Habits
+from zeekml.sensors.batch import DAY, HOUR
+from zeekml.site.habits import Habits, Standing
 from zeekml.site.roles import Role, roles_of
 from zeekml.site.store import Store
 from zeekml.site.uses import Sighting, Use, is_own, sightings, teaching_rows
@@ -27,7 +27,7 @@ ROOMY, FULL = 256 << 20, 320 << 20
 MAX_USES_A_DAY = 20_000
 """Of one host, so that a crawler cannot fill the memory."""
 MAX_SEEN, MAX_HOSTS = 400_000, 200_000
-MAX_ROLES = 10_000
+MAX_CACHED = 10_000
 SAVE_SECONDS, SAVE_USES = 10, 20_000
 MAX_UNSAVED = 100_000
 """While the file cannot be written, so many uses wait for it."""
@@ -37,14 +37,18 @@ WORKERS_PATIENCE, COMMANDS_PATIENCE = 1.0, 30.0
 """In seconds, for another writer. Zeek gives up on a worker that is silent for five."""
 
 _ADD_USE = f"""
-    INSERT INTO uses VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7 / {DAY}, 1)
+    INSERT INTO uses VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7 / {DAY}, 1, 1)
     ON CONFLICT (server, port, fingerprint, verdict, host) DO UPDATE SET
-        days = days + (excluded.last_day NOT BETWEEN first_seen / {DAY} AND last_day),
+        days = days + CASE
+            WHEN last_day - excluded.last_day BETWEEN 0 AND 63 THEN NOT (calendar >> (last_day - excluded.last_day)) & 1
+            ELSE excluded.last_day NOT BETWEEN first_seen / {DAY} AND last_day
+        END,
+        calendar = (calendar << max(excluded.last_day - last_day, 0)) | (1 << max(last_day - excluded.last_day, 0)),
         first_seen = min(first_seen, excluded.first_seen),
         last_day = max(last_day, excluded.last_day)
 """
 _RENEW_USE = f"""
-    UPDATE uses SET days = days + 1, last_day = ?7 / {DAY}
+    UPDATE uses SET days = days + 1, calendar = (calendar << (?7 / {DAY} - last_day)) | 1, last_day = ?7 / {DAY}
     WHERE (server, port, fingerprint, verdict, host) = (?1, ?2, ?3, ?4, ?5) AND last_day < ?7 / {DAY}
 """
 _ADD_SENT = "INSERT INTO sent VALUES (?, ?, ?) ON CONFLICT (host, day) DO UPDATE SET bytes = max(bytes, excluded.bytes)"
@@ -69,7 +73,8 @@ class Memory:
         self._save_due = time.monotonic() + SAVE_SECONDS
         self._swept_to = ""
         self._trouble = ""
-        self._roles = Table(list[Role], HOUR, MAX_ROLES)
+        self._roles = Table(list[Role], HOUR, MAX_CACHED)
+        self._large_standings = Table(Standing, HOUR, MAX_CACHED)
         with self.guarded():
             self.store.size()
 
@@ -96,8 +101,12 @@ class Memory:
             self._note_uses(activity, rows[days[rows] == day])
             of_day = sending[days[sending] == day]
             self._note_sent(activity.source[of_day].tolist(), new_bytes[of_day].tolist())
+
+    def save_if_due(self, is_last: bool) -> None:
         is_much = len(self._new_uses) >= SAVE_USES and not self._trouble
-        if is_much or activity.clock == END or time.monotonic() >= self._save_due:
+        if is_last:
+            self.finish()
+        elif is_much or time.monotonic() >= self._save_due:
             self.save()
 
     def learn_use(self, use: Use, now: int) -> None:
@@ -151,18 +160,33 @@ class Memory:
         if not (self._new_uses or self._new_sent):
             return
         with self.guarded():
-            with self.store.writing() as file:
-                size = self.store.size()
-                rows = sorted((*use, now) for use, now in self._new_uses)
-                file.executemany(_ADD_USE if size < FULL else _RENEW_USE, rows)
-                file.executemany(_ADD_SENT, [(*key, total) for key, total in self._new_sent.items()])
-                days = {now // DAY for _, now in self._new_uses}
-                is_new_day = file.executemany("INSERT OR IGNORE INTO days VALUES (?)", zip(days)).rowcount > 0
-                self._forget(file, 3 * len(rows) + 100, size > ROOMY, is_new_day)
-            self._new_uses, self._new_sent = [], {}
+            try:
+                self._write()
+            except SiteError as error:
+                if not error.is_mended:
+                    raise
+                self._seen.clear()
+                self._write()
             if self._trouble:
                 self._trouble = ""
                 logger.warning("the site's memory is kept up again")
+
+    def finish(self) -> None:
+        """Saves, and moves all from SQLite's write-ahead log into the file, which can then be copied by itself."""
+        self.save()
+        with self.guarded():
+            self.store.rows("PRAGMA wal_checkpoint")
+
+    def _write(self) -> None:
+        size = self.store.size()
+        rows = sorted((*use, now) for use, now in self._new_uses)
+        days = {now // DAY for _, now in self._new_uses}
+        with self.store.writing() as file:
+            file.executemany(_ADD_USE if size < FULL else _RENEW_USE, rows)
+            file.executemany(_ADD_SENT, [(*key, total) for key, total in self._new_sent.items()])
+            is_new_day = file.executemany("INSERT OR IGNORE INTO days VALUES (?)", zip(days)).rowcount > 0
+            self._forget(file, 3 * len(rows) + 100, size > ROOMY, is_new_day)
+        self._new_uses, self._new_sent = [], {}
 
     def _forget(self, file: sqlite3.Connection, rows: int, is_crowded: bool, is_new_day: bool) -> None:
         """Goes through the next ``rows`` uses, round and round, so that no save takes long."""
@@ -183,12 +207,15 @@ class Memory:
                 # One more day stays, to show that the memory is older than what it keeps.
                 file.execute("DELETE FROM days WHERE day < ?", (days[: KEPT_DAYS + 1][-1],))
 
+    def habits(self, now: int) -> Habits:
+        return Habits(self.store, now, self._large_standings)
+
     def roles(self, host: str, now: int) -> list[Role]:
         """They are worked out once an hour."""
         hour = now - now % HOUR
         key = f"{host} {hour}"
         known = self._roles.get(key, hour)
-        return self._roles.put(key, roles_of(host, Habits(self.store, hour)), hour) if known is None else known
+        return self._roles.put(key, roles_of(host, self.habits(hour)), hour) if known is None else known
 
     def notices_since(self, since: int) -> list[tuple[int, float]]:
         """Those that the budget has let pass, each as its time and its strength."""

@@ -58,6 +58,7 @@ class Server:
         self._link = link
         self._scorer = Scorer(pipeline, link.name, site)
         self._spool = Spool("")
+        self._is_dismissed = False
         self._reporter = _ForReporter()
         self._replies: OrderedDict[tuple[str, int], str] = OrderedDict()
         self._remembered = 0
@@ -82,7 +83,7 @@ class Server:
                         self._take_message(message)
         finally:
             if memory := self._scorer.pipeline.settings.site:
-                memory.save()
+                memory.finish()
             everything.removeHandler(self._reporter)
 
     def _take_message(self, message: bytes) -> None:
@@ -95,6 +96,8 @@ class Server:
                 self._take_batch(msgspec.json.decode(event.text, type=Header), event.more)
             elif event.name == "take_over":
                 self._take_over(msgspec.json.decode(event.text, type=wire.TakeOver))
+            elif event.name == "dismiss":
+                self._is_dismissed |= event.text == self._link.name
             elif event.name == "welcome":
                 self._take_welcome(msgspec.json.decode(event.text, type=wire.Welcome))
             elif event.name == "farewell" and self.welcome and event.text == self.welcome.run:
