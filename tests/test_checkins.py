@@ -124,9 +124,10 @@ def test_an_address_has_no_name_only_if_lookups_are_seen_to_be_answered(turns, n
     assert len(outcome_of(tmp_path, exchange(0, (HOST, 9999), ("10.0.0.53", 53), lookup) + attempts).notices) == notices
 
 
-def test_quick_bursts_hours_apart_have_not_kept_time_for_hours(tmp_path):
-    rng, times = Random(1), [3 * 3600 * burst + 2 * beat for burst in range(3) for beat in range(7)]
-    turns = tls(rng, "cdn.amberlanternfield.org", 300, 90)
+@pytest.mark.parametrize("name", ["cdn.amberlanternfield.org", None])
+def test_quick_bursts_hours_apart_have_not_kept_time_for_hours(name, tmp_path):
+    rng, times = Random(1), [3 * 3600 * burst + 5 * beat for burst in range(3) for beat in range(7)]
+    turns = tls(rng, name, 300, 90)
     packets = [packet for time in times for packet in connection(rng, time, HOST, ("45.1.1.1", 443), turns)]
     assert not outcome_of(tmp_path, packets).notices
 

@@ -65,6 +65,9 @@ ORDINARY = {
     "a check of the banner": each(
         40, 10, lambda t, n: talk(t, SERVER, 22, [(1, b"SSH-2.0-x\r\n"), (0, b"SSH-2.0-y\r\n")])
     ),
+    "a controller is polled": each(
+        20, 60, lambda t, n: talk(t, SERVER, 102, [(0, b"\3\0\0\x16\x11\xe0" + bytes(60)), (1, b"\3\0\0\x16\x11\xd0")])
+    ),
     "a stale password": each(40, 300, lambda t, n: ftp(t, "old")),
     "a stale password on the web": each(40, 30, lambda t, n: web(t, "/feed", 401, headers=basic("old"))),
     "typing errors": each(45, 200, lambda t, n: ftp(t, f"pw{n}", works=n % 3 > 0)),
@@ -106,12 +109,15 @@ def test_the_notice_gives_numbers_and_no_password(tmp_path):
     assert outcome.incidents[0].connections == 30
 
 
-@pytest.mark.parametrize(("port", "gap", "notices"), [(80, 0.5, 0), (443, 0.5, 1), (443, 60, 0)])
-def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port, gap, notices, tmp_path):
+@pytest.mark.parametrize(
+    ("port", "gap", "polls", "notices"), [(80, 0.5, 0, 0), (443, 0.5, 0, 1), (443, 60, 0, 0), (80, 0.5, 30, 0)]
+)
+def test_the_window_model_s_guess_counts_only_where_refusals_cannot_be_read(port, gap, polls, notices, tmp_path):
     model = onnx.load(tiny.MODELS / "window.onnx")
     onnx.helper.set_model_props(model, {KEY: re.sub('"scan"|"dos"', '"bruteforce"', model.metadata_props[0].value)})
     onnx.save(model, tmp_path / "window.onnx")
     packets = each(200, gap, lambda t, n: talk(t, SERVER, port, [], close=0))
+    packets += each(polls, 3.3, lambda t, n: talk(t, "10.4.0.77", 502, [], close=0), 0.27)
     assert len(outcome_of(tmp_path, packets, models=tmp_path).notices) == notices
 
 

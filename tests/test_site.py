@@ -254,3 +254,16 @@ def test_check_ins_that_a_few_hosts_share_are_told_every_day(first_day, tmp_path
     capture, given = site.days(tmp_path, range(7), shared), settings(site=tmp_path / "site.sqlite")
     told = [row for row in replay(Capture(capture), "builtin", given).notices if NEW_CALLED[0] in row.msg]
     assert len({row.ts // (site.DAY * 10**6) for row in told}) == len(days)
+
+
+def test_a_help_desk_may_visit_new_hosts_at_its_usual_pace(tmp_path):
+    def visits(day, gap):
+        return [
+            p for n in range(9) for p in site.sessions(at(day, 9) + gap * n, STAFF[0], [f"10.1.{20 + day}.{n + 1}"])
+        ]
+
+    notices(write_pcap(tmp_path / "a.pcap", visits(0, 1500) + visits(1, 1500)), tmp_path / "site.sqlite")
+    told = [
+        notices(write_pcap(tmp_path / "b.pcap", visits(*how)), tmp_path / "site.sqlite") for how in ((3, 1500), (5, 3))
+    ]
+    assert list(map(len, told)) == [0, 1]

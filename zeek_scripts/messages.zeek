@@ -129,7 +129,7 @@ type Welcome: record {
 # Hub to worker, in answer to its first status.
 global welcome: event(text: string, signature: string) &is_used;
 
-# Hub to worker, when a replay is over. The text is the hub's run.
+# To a worker, when a replay is over or its key is no longer the hub's. The text is the hub's run.
 global farewell: event(text: string, signature: string) &is_used;
 
 type TakeOver: record {

@@ -10,6 +10,12 @@ module ZeekML;
 # The ids of their WebSocket connections.
 global leaving: set[string];
 
+function say_farewell(name: string, run: string)
+	{
+	Cluster::publish(worker_topic(name), farewell, run, sign("farewell " + name,
+	    run));
+	}
+
 function dismiss_workers_and_end()
 	{
 	for ( id, name in attached )
@@ -17,8 +23,7 @@ function dismiss_workers_and_end()
 		    && starts_with(name, launched_prefix)
 		    && ! is_tampered_with() )
 			{
-			Cluster::publish(worker_topic(name), farewell, own_run, sign("farewell " +
-			    name, own_run));
+			say_farewell(name, own_run);
 			add leaving[id];
 			}
 

@@ -3,7 +3,7 @@
 ##! A proxy learns the hub's key from the roster, as a sensor does. It then listens and starts its
 ##! workers as the hub would, and tells the hub every second which of them are attached.
 
-@load ./launch
+@load ./farewell
 
 module ZeekML;
 
@@ -18,9 +18,6 @@ type Attachments: record {
 
 # Proxy to hub.
 global attachments: event(text: string, signature: string);
-
-# Proxy to one of its workers, whose key is no longer the hub's.
-global dismiss: event(text: string, signature: string) &is_used;
 
 # On the hub: the latest from each proxy.
 global attachments_at: table[string] of Attachments;
@@ -120,7 +117,7 @@ hook secret_loaded(folder: string, found_secret: string, found_spool: string)
 
 	# The manager has restarted with a fresh key, and the old port only takes the old one.
 	for ( _, name in attached )
-		Cluster::publish(worker_topic(name), dismiss, name, sign("dismiss", name));
+		say_farewell(name, hub_run);
 
 	attached = table();
 	secret = found_secret;

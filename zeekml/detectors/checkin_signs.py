@@ -147,9 +147,7 @@ class Series:
         if not signs:
             return FAINT * self.is_of_interest()
         needed = NEEDED_IF_WEAK if is_weak and signs == 1 else NEEDED[min(signs, max(NEEDED))]
-        # A quick burst now and another hours later have not kept time for hours.
-        duration = min(now - self.steady_since, 2 * beats * rhythm.period)
-        has_lasted = any(beats >= count and duration >= span for count, span in needed)
+        has_lasted = any(beats >= count and now - self.steady_since >= span for count, span in needed)
         return ENOUGH + signs - 1 if has_lasted and rhythm.bits >= CLEARLY_RHYTHMIC else FAINT
 
     def crowds(self, rhythm: Rhythm, host: str, server: str) -> tuple[Crowd, ...]:

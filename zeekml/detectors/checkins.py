@@ -24,6 +24,8 @@ MEMORY = 4 * HOUR
 SAME_BEAT = SECOND // 4
 RESENT_WITHIN = 70 * SECOND
 KEPT_BEATS = 32
+PAUSE = 30
+"""After so many periods without a beat, the count begins anew."""
 LOOK_AGAIN, TELL_AGAIN = 10 * MINUTE, 30 * MINUTE
 EQUAL_SIZE, MOSTLY = 0.1, 0.8
 TASK, UNEVEN = 30, 0.03
@@ -194,7 +196,8 @@ class CheckinDetector(Behaviour):
         has_tasks = is_bare_inside and not contacts.is_timed and contacts.largest_size > TASK * contacts.usual_size > 0
         if not (has_tasks or contacts.is_of_interest()):
             return
-        rhythm = rhythm_of([later - earlier for earlier, later in pairwise(times)])
+        gaps = [later - earlier for earlier, later in pairwise(times)]
+        rhythm = rhythm_of(gaps)
         contacts.takes_tasks = has_tasks and rhythm.jitter >= UNEVEN
         if rhythm.bits < RHYTHMIC:
             contacts.steady_since = 0
@@ -204,6 +207,11 @@ class CheckinDetector(Behaviour):
         beats = min(
             contacts.count - contacts.count_before_steady, round((now - contacts.steady_since) / rhythm.period) + 1
         )
+        # A program that is quick and regular only while it is in use has kept no time between its uses.
+        pauses = [place for place, gap in enumerate(gaps) if gap > PAUSE * rhythm.period]
+        if pauses:
+            contacts.steady_since = max(contacts.steady_since, times[pauses[-1] + 1])
+            beats = min(beats, len(gaps) - pauses[-1])
         is_answered = 2 * contacts.answered > contacts.count
         is_equal = contacts.equal_sizes >= MOSTLY * (contacts.count - 2)
         if strength := contacts.strength(rhythm, beats, now, not is_answered, is_equal):

@@ -60,6 +60,8 @@ _BRIEF = {
     "tds": _Brief((1433,), 200, 1200, 1300),
     "oracle": _Brief((1521,), 150, 2600, 1400),
 }
+_ISO_TRANSPORT = 102
+"""Industrial controllers are polled there, in a protocol that begins as RDP does."""
 _SERVICE_AT = {port: service for service, brief in _BRIEF.items() for port in brief.ports}
 
 
@@ -90,6 +92,7 @@ class GuessingDetector(Behaviour):
         named, waiting, later = set(activity.uid[is_login].tolist()), self._open.names(), ~activity.is_first & ~is_login
         is_login[later] = [uid in named or uid in waiting for uid in activity.uid[later].tolist()]
         is_login &= (activity.protocol == TCP) & (activity.bytes_sent > 0) & ~activity.is_midstream
+        is_login &= activity.port != _ISO_TRANSPORT
         for report in activity.reports(
             activity.owns_source & (is_login | (activity.refusals > 0) | activity.is_accepted)
         ):

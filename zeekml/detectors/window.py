@@ -29,7 +29,7 @@ MAX_ATTACKS = 50_000
 EXAMPLES = 5
 
 ROLES = {SOURCE: signals.SOURCE, TARGET: signals.TARGET}
-_PLAIN_WEB_PORTS = {"80/tcp", "8000/tcp", "8080/tcp"}
+_PLAIN_WEB_PORTS = {"80/tcp", "8000/tcp", "8080/tcp", "3128/tcp"}
 
 
 @dataclass(slots=True)
@@ -94,7 +94,10 @@ class WindowDetector(Detector):
         news = flows.fresh() if self._lately_flagged.get(name, window.closed) else flows
         self._lately_flagged.put(name, True, window.closed)
         if window.side == SOURCE:
-            verdicts = [self._accuse(window, part, part.target, label, score) for part in news.by_victim()]
+            parts = [part for part in news.by_victim() if label != GUESSING or not _only_looks_like_guessing(part)]
+            if not parts:
+                return row
+            verdicts = [self._accuse(window, part, part.target, label, score) for part in parts]
         else:
             verdicts = [self._accuse(window, news, None if are_reactions else news.source, label, score)]
         return row._replace(flagged=any(verdicts), label=label if any(verdicts) else ALLOWED, reason=_reason(flows))
@@ -128,11 +131,11 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str, networks: Net
         return True
     if window.side == TARGET and flows.are_answered_pings():
         return True
-    # What may be polls is left to the detector that counts refusals, and the site's own hosts to their own windows.
-    if label == GUESSING and (flows.are_polls() or (window.side == TARGET and flows.are_from_inside(networks))):
+    if label == GUESSING and _only_looks_like_guessing(flows):
         return True
-    # A busy client of a web server has the shape of guessing. Plain HTTP shows whether logins fail, so go by that.
-    if label == GUESSING and flows.few_ports() and set(flows.few_ports()) <= _PLAIN_WEB_PORTS:
+    # A busy server of the site looks attacked by its many clients. Each of those has a window of its own.
+    is_slow_scan = label == SCAN and flows.are_polls()
+    if window.side == TARGET and (label == GUESSING or is_slow_scan) and flows.are_from_inside(networks):
         return True
     # Many ports or many targets speak against a scanner, however slow, unless its other flows show ordinary use.
     if label != FLOOD and not (window.side == TARGET and flows.few_ports()):
@@ -140,6 +143,11 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str, networks: Net
         return is_mostly_served and flows.may_only_lack_answers(window)
     # Password guessing does its harm with few packets.
     return (label in (FLOOD, SCAN) and flows.are_a_trickle()) or flows.may_only_lack_answers(window)
+
+
+def _only_looks_like_guessing(flows: AbnormalFlows) -> bool:
+    """Polls and a busy client of a web server have its shape. Both are left to the detector that reads refusals."""
+    return flows.are_polls() or (bool(flows.few_ports()) and set(flows.few_ports()) <= _PLAIN_WEB_PORTS)
 
 
 def _plain_row(window: Window, score: float | None) -> WindowRow:

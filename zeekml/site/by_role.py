@@ -2,9 +2,10 @@
 
 from zeekml.detectors.signals import FAINT, Signal
 from zeekml.incidents.kinds import GUESSING, LATERAL, SCAN
+from zeekml.sensors.batch import HOUR
 from zeekml.site.habits import Habits
 from zeekml.site.memory import Memory
-from zeekml.site.roles import MANAGED_HOSTS, MANAGER, MONITOR, RPC_MAPPER, Role
+from zeekml.site.roles import HELP_DESK, MANAGED_HOSTS, MANAGER, MONITOR, RPC_MAPPER, Role
 from zeekml.site.signal_connections import Connections
 from zeekml.site.uses import ANY, FAILING, Use
 
@@ -36,6 +37,9 @@ def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool
     on_its_ports = [contact for contact in contacts if contact.port in role.ports]
     if not contacts or len(on_its_ports) < MOSTLY * len(contacts):
         return False
+    if role.name == HELP_DESK:
+        # It goes from one host to the next at a person's pace.
+        return signal.label == LATERAL and not signal.peer and signal.ts - signal.first_ts >= HOUR
     if role.name == MONITOR and is_usual_sweep:
         return True
     known = sum(habits.has_reached(signal.host, contact.target, contact.port) for contact in on_its_ports)

@@ -49,7 +49,7 @@ def by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
         if means.is_new_and_rare:
             strength += NEW_CLIENT
             facts["new_means"] = "client" if use.fingerprint else "port"
-    return replace(signal.weighed(strength, facts), crowds=tuple(_crowds_of_new(signal, use.server)))
+    return replace(signal.weighed(strength, facts), crowds=tuple(_crowds_of_new(signal, use.server, kind)))
 
 
 def _alike(signal: Signal, use: Use, is_rare: bool, habits: Habits) -> Standing:
@@ -78,15 +78,16 @@ def _is_usual_upload(signal: Signal, use: Use, habits: Habits) -> bool:
     return int(signal.facts["sent"]) <= 2 * habits.usually_sends(use.host)
 
 
-def _crowds_of_new(signal: Signal, server: str) -> Iterator[Crowd]:
+def _crowds_of_new(signal: Signal, server: str, kind: str) -> Iterator[Crowd]:
     """That many hosts do the same does not excuse what is new, as malware spreads too."""
+    # What is strong is told for every host, and what is less than enough is not told anyway.
+    is_in_doubt = ENOUGH <= signal.strength < ENOUGH + USUAL and kind != DYNAMIC
     for crowd in signal.crowds:
         if crowd.member != signal.host:
             yield crowd
-        # What is more than enough is told for every host, and what is less is not told anyway.
-        elif signal.strength == ENOUGH and crowd.is_of_server:
+        elif is_in_doubt and crowd.is_of_server:
             yield crowd._replace(name=f"new: {crowd.name}", may_be_outbreak=True)
-        elif signal.strength == ENOUGH:
+        elif is_in_doubt:
             # Old habits are no measure for it. It is ordinary only where many new servers are like it.
             yield Crowd(f"new: {crowd.name}", server, crowd.most)
 

@@ -86,7 +86,7 @@ def _candidates(habits: Habits) -> list[str]:
     """The hosts that are worth asking about their roles."""
     busy = "SELECT {0} FROM uses WHERE {1} GROUP BY {2} HAVING count(*) >= ?1"
     queries = (
-        busy.format("host", f"is_inside AND {habits.is_habit}", "host, port"),
+        busy.format("host", f"is_inside AND first_seen < {habits.old_before}", "host, port"),
         busy.format("host", f"server = '' AND port = '' AND {habits.is_habit}", "host"),
         busy.format("server", f"is_inside AND (port = '53/udp' OR fingerprint = '{PROXY}')", "server"),
     )

@@ -1,11 +1,13 @@
-"""Which hosts are the site's resolvers, proxies, gateways, monitors and management servers."""
+"""Which hosts are the site's resolvers, proxies, gateways, monitors, management servers and help desks."""
 
 from typing import NamedTuple
 
-from zeekml.site.habits import FEW_HOSTS, Habits
+from zeekml.sensors.batch import DAY
+from zeekml.site.habits import EARLIER_DAYS, FEW_HOSTS, Habits
 from zeekml.site.uses import PROXY
 
 RESOLVER, GATEWAY, MONITOR, MANAGER = "resolver", "gateway", "monitor", "management server"
+HELP_DESK = "help desk"
 GO_BETWEENS = (RESOLVER, PROXY, GATEWAY)
 """These act for many hosts."""
 
@@ -17,6 +19,8 @@ MANAGED_HOSTS = {
 """A management server is in the habit of reaching so many inside hosts on one of these ports."""
 MONITORED_HOSTS = 10
 """The same for a monitor, on any other."""
+HELPED_HOSTS = 4
+"""A help desk meets so many new hosts a day."""
 GATEWAY_CLIENTS = 60
 """One machine seldom runs so many different client programs."""
 
@@ -29,10 +33,19 @@ class Role(NamedTuple):
     """Of a management server: those on which it reaches many."""
 
 
+def _meets_other_hosts(host: str, port: str, habits: Habits) -> bool:
+    """On two old days before today."""
+    query = "SELECT 1 FROM uses WHERE is_inside AND host = ? AND port = ? AND first_seen < ?"
+    query += f" GROUP BY first_seen / {DAY} HAVING count(DISTINCT server) >= ?"
+    before = min(habits.old_before, habits.today * DAY)
+    return len(habits.store.rows(query, host, port, before, HELPED_HOSTS)) >= EARLIER_DAYS
+
+
 def roles_of(host: str, habits: Habits) -> list[Role]:
     rows = habits.store.rows
     query = "SELECT port, count(DISTINCT server) FROM uses WHERE is_inside AND host = ?"
     reached = dict(rows(f"{query} AND {habits.is_habit} GROUP BY port", host))
+    helped = tuple(port for port in MANAGED_HOSTS if _meets_other_hosts(host, port, habits))
     main = tuple(port for port, many in MANAGED_HOSTS.items() if reached.get(port, 0) >= many)
     # One that reaches many hosts by WinRM may reach only some of them by SMB as well.
     managed = tuple(port for port in reached if port in MANAGED_HOSTS)
@@ -50,5 +63,6 @@ def roles_of(host: str, habits: Habits) -> list[Role]:
         Role(GATEWAY): clients >= GATEWAY_CLIENTS and proxied < FEW_HOSTS,
         Role(MONITOR, polled): bool(polled),
         Role(MANAGER, managed, main): bool(main),
+        Role(HELP_DESK, helped): bool(helped) and not main,
     }
     return [role for role, is_so in holds.items() if is_so]

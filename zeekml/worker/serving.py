@@ -96,8 +96,6 @@ class Server:
                 self._take_batch(msgspec.json.decode(event.text, type=Header), event.more)
             elif event.name == "take_over":
                 self._take_over(msgspec.json.decode(event.text, type=wire.TakeOver))
-            elif event.name == "dismiss":
-                self._is_dismissed |= event.text == self._link.name
             elif event.name == "welcome":
                 self._take_welcome(msgspec.json.decode(event.text, type=wire.Welcome))
             elif event.name == "farewell" and self.welcome and event.text == self.welcome.run:
