@@ -7,7 +7,7 @@ import pytest
 
 from tests import tiny
 from tests.attempts import HOST, SERVER, STRANGER, basic, client_at, each, found, ftp, rdp, ssh, talk, web
-from tests.support import outcome_of
+from tests.support import outcome_of, sweep
 from training.traffic.packets import exchange
 from zeekml.scoring.metadata import KEY
 
@@ -127,3 +127,11 @@ def test_many_inside_hosts_that_fail_slowly_at_one_server_are_told_three_times(t
         return [p for k, host in enumerate(hosts) for p in each(10, gap, lambda t, n, h=host: ssh(t, source=h), 7 * k)]
 
     assert [len(outcome_of(tmp_path, failures(gap)).notices) for gap in (900, 2)] == [3, 8]
+
+
+def test_a_sweep_that_the_window_model_calls_a_flood_is_a_scan(tmp_path):
+    model = onnx.load(tiny.MODELS / "window.onnx")
+    onnx.helper.set_model_props(model, {KEY: model.metadata_props[0].value.replace('"scan"', '"dos"')})
+    onnx.save(model, tmp_path / "window.onnx")
+    (incident,) = outcome_of(tmp_path, sweep(0, STRANGER, "10.0.1"), models=tmp_path).incidents
+    assert incident.labels == ["scan"]

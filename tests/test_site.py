@@ -267,3 +267,9 @@ def test_a_help_desk_may_visit_new_hosts_at_its_usual_pace(tmp_path):
         notices(write_pcap(tmp_path / "b.pcap", visits(*how)), tmp_path / "site.sqlite") for how in ((3, 1500), (5, 3))
     ]
     assert list(map(len, told)) == [0, 1]
+
+
+def test_the_same_again_is_told_once_a_day_and_another_server_at_once(tmp_path):
+    packets = [packet for hour in (1, 4, 7, 25) for packet in request(at(0, hour), STAFF[0], NEW_EVIL)]
+    capture = write_pcap(tmp_path / "x.pcap", packets + request(at(0, 10), STAFF[0], site.OLD_EVIL))
+    assert [len(notices(capture, memory)[STAFF[0]]) for memory in (None, tmp_path / "site.sqlite")] == [5, 3]

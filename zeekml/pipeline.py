@@ -107,6 +107,7 @@ class Pipeline:
                 detector.watch(activity)
         signals, self._signals = self._signals, []
         if memory := self.settings.site:
+            self.incidents.tells_once_a_day = True
             memory.learn(activity)
             signals = weigh(signals, activity, memory)
             memory.save_if_due(is_last=activity.clock == END)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zeekml.detectors import signals
-from zeekml.detectors.abnormal_flows import AbnormalFlows, outcomes
+from zeekml.detectors.abnormal_flows import DOMINANT, AbnormalFlows, outcomes
 from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import ENOUGH, Signal
 from zeekml.features.activity import RESET, SERVED, SILENT
@@ -83,6 +83,9 @@ class WindowDetector(Detector):
         window, scores = self.windows[index], self.scores
         flows = AbnormalFlows.of(window, None if scores.rows is None else scores.rows[index])
         label, score = scores.label[index] or UNNAMED_LABEL, float(scores.score[index])
+        # One connection each floods nobody.
+        if label == FLOOD and window.side == SOURCE and flows.targets >= DOMINANT * len(flows.rows):
+            label = SCAN
         are_reactions = flows.are_reactions(label == FLOOD)
         if are_reactions and not self._is_reflected_flood(window, label):
             return row
@@ -147,7 +150,7 @@ def _is_harmless(window: Window, flows: AbnormalFlows, label: str, networks: Net
 
 def _only_looks_like_guessing(flows: AbnormalFlows) -> bool:
     """Polls and a busy client of a web server have its shape. Both are left to the detector that reads refusals."""
-    return flows.are_polls() or (bool(flows.few_ports()) and set(flows.few_ports()) <= _PLAIN_WEB_PORTS)
+    return flows.are_polls() or sum(flows.ports[port] for port in _PLAIN_WEB_PORTS) >= DOMINANT * len(flows.rows)
 
 
 def _plain_row(window: Window, score: float | None) -> WindowRow:

@@ -29,6 +29,8 @@ FIRST_BACK_OFF, BACK_OFF_FACTOR, LONGEST_BACK_OFF = MINUTE, 4, 4 * HOUR
 """Between one notice and the next for more servers or victims. A higher severity or a new kind never waits."""
 GAP = 10 * MINUTE
 """After such a leap of the clock, nothing closes before the sensor has reported what ended meanwhile."""
+SAME_DAY = 20 * HOUR
+"""Less than a day, so that what comes daily is told daily."""
 MAX_CLIENTS_APART = 16
 """So many clients behind one proxy have incidents of their own. The header is easily forged, so the rest share one."""
 MAX_INCIDENTS = 20_000
@@ -60,6 +62,9 @@ class Incidents:
         self._clients_apart = Table(set[str], QUIET, MAX_INCIDENTS)
         self._crowds = Crowds()
         self.budget = Budget()
+        self.tells_once_a_day = False
+        """What a host does again after a pause opens another incident, but raises no second medium notice that day."""
+        self._told_today = Table(bool, SAME_DAY, MAX_INCIDENTS)
         self._agenda: list[tuple[int, int, int, News | str]] = []
         self._numbers = itertools.count()
         self._changed: set[str] = set()
@@ -197,6 +202,20 @@ class Incidents:
         self._log(incident, ESCALATED if before else OPENED)
 
     def _notify(self, incident: Incident, lead: Finding, now: int) -> None:
+        news = [finding for finding in incident.findings.values() if finding.weight >= ENOUGH or finding is lead]
+        names = [f"{incident.key} {each.signal.kind} {each.subject or each.signal.ports}" for each in news]
+        untold = [name for name in names if not self._told_today.get(name, now)]
+        if untold or incident.severity == HIGH or not self.tells_once_a_day:
+            self._raise(incident, lead, now)
+        for name in untold:
+            self._told_today.put(name, True, now)
+        for finding in news:
+            finding.is_told = True
+            incident.told_kinds.add(finding.signal.kind)
+        incident.quiet_until = now + min(FIRST_BACK_OFF * BACK_OFF_FACTOR**incident.notices, LONGEST_BACK_OFF)
+        incident.notices += 1
+
+    def _raise(self, incident: Incident, lead: Finding, now: int) -> None:
         notice = notice_row(incident, lead, self._detectors)
         # At the end of the traffic, what is still due is worked through as if time went on.
         present = min(now, self._present)
@@ -207,12 +226,6 @@ class Incidents:
             self.budget.claim(Claim(incident.key, incident.id, notice, urgency(incident), present))
             incident.held_back += 1
             self._spend(present)
-        for finding in incident.findings.values():
-            if finding.weight >= ENOUGH or finding is lead:
-                finding.is_told = True
-                incident.told_kinds.add(finding.signal.kind)
-        incident.quiet_until = now + min(FIRST_BACK_OFF * BACK_OFF_FACTOR**incident.notices, LONGEST_BACK_OFF)
-        incident.notices += 1
 
     def _spend(self, now: int, is_last_chance: bool = False) -> None:
         for claim in self.budget.grant(now, is_last_chance):
