@@ -196,7 +196,7 @@ class CheckinDetector(Behaviour):
         has_tasks = is_bare_inside and not contacts.is_timed and contacts.largest_size > TASK * contacts.usual_size > 0
         if not (has_tasks or contacts.is_of_interest()):
             return
-        gaps = [later - earlier for earlier, later in pairwise(times)]
+        gaps: list[float] = [later - earlier for earlier, later in pairwise(times)]
         rhythm = rhythm_of(gaps)
         contacts.takes_tasks = has_tasks and rhythm.jitter >= UNEVEN
         if rhythm.bits < RHYTHMIC:
