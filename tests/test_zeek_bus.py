@@ -266,7 +266,7 @@ def test_overwritten_variables_are_reported_and_not_used(lab):
     assert lab.settled()["shed"] == 5 and stop(process) == 0
     assert notes(lab.folder) == [TAMPERING] and not shows_payload("".join(stranger.heard))
     assert list(elsewhere.iterdir()) == []
-    wait_for(lambda: not list(lab.state.glob("zeekml/*")))
+    wait_for(lambda: not list(lab.state.glob("zeekml/run-*")))
 
 
 @pytest.mark.zeek
@@ -389,7 +389,7 @@ def test_a_plain_websocket_port_opens_a_closed_bus_before_anyone_uses_it(lab, cl
 def test_keys_are_private_and_end_with_zeek(lab, ending):
     process = lab.zeek()
     wait_for(lambda: lab.metric("zeekml_workers") == 1)
-    (folder,) = lab.state.glob("zeekml/*")
+    (folder,) = lab.state.glob("zeekml/run-*")
     assert [mode(path) for path in (folder, folder / credentials.KEY, folder / "spool")] == [0o700, 0o600, 0o700]
     process.send_signal(ending)
     wait_for(lambda: not folder.exists(), 10)
