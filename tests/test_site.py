@@ -9,7 +9,7 @@ import pytest
 
 from tests import small_site as site
 from tests import tiny
-from tests.attempts import ssh
+from tests.attempts import SERVICE_MANAGER, rpc, ssh
 from tests.small_site import BARELY_ENOUGH, MANAGER, NEW_EVIL, ODD_APP, ODD_APP_USERS, POPULAR, STAFF, at, request
 from tests.support import cli, get, incidents, rows, settings, visit, zeek
 from training.traffic.outbound import uploads
@@ -273,3 +273,14 @@ def test_the_same_again_is_told_once_a_day_and_another_server_at_once(tmp_path):
     packets = [packet for hour in (1, 4, 7, 25) for packet in request(at(0, hour), STAFF[0], NEW_EVIL)]
     capture = write_pcap(tmp_path / "x.pcap", packets + request(at(0, 10), STAFF[0], site.OLD_EVIL))
     assert [len(notices(capture, memory)[STAFF[0]]) for memory in (None, tmp_path / "site.sqlite")] == [5, 3]
+
+
+def test_remote_control_that_many_hosts_have_long_had_is_excused_for_that_server_alone(tmp_path):
+    def control(day, host, server="10.1.7.1"):
+        return rpc(at(day, 5) + 9 * STAFF.index(host), server, SERVICE_MANAGER, source=host)
+
+    memory, usual = tmp_path / "site.sqlite", [p for day in range(3) for host in STAFF[:6] for p in control(day, host)]
+    assert len(notices(write_pcap(tmp_path / "a.pcap", usual), memory)) == 6
+    later = control(4, STAFF[0]) + control(4, STAFF[1], "10.1.7.2")
+    assert notices(write_pcap(tmp_path / "b.pcap", later), memory).keys() == {STAFF[1]}
+    assert cli("site", "show", "--site", memory) == cli("site", "show", "10.1.7.1", "--site", memory) == 0

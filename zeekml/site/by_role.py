@@ -7,7 +7,7 @@ from zeekml.site.habits import Habits
 from zeekml.site.memory import Memory
 from zeekml.site.roles import HELP_DESK, MANAGED_HOSTS, MANAGER, MONITOR, RPC_MAPPER, Role
 from zeekml.site.signal_connections import Connections
-from zeekml.site.uses import ANY, FAILING, Use
+from zeekml.site.uses import ANY, SIGNALLED, Use
 
 MOSTLY = 0.8
 
@@ -17,15 +17,17 @@ def by_role(signal: Signal, roles: list[Role], connections: Connections, habits:
         return signal
     is_usual_sweep = _is_usual_sweep(signal, connections, habits, memory)
     job = next((role for role in roles if _is_its_job(signal, role, habits, is_usual_sweep)), None)
-    return signal.weighed(FAINT, {"job": job.name}) if job else _by_stale_password(signal, habits, memory)
+    if job:
+        return signal.weighed(FAINT, {"job": job.name})
+    return (_by_stale_password if signal.label == GUESSING else _by_shared_habit)(signal, habits, memory)
 
 
 def _is_usual_sweep(signal: Signal, connections: Connections, habits: Habits, memory: Memory) -> bool:
     """The host has long been searching the site for hosts with this port."""
     if signal.label != SCAN or signal.peer or len(signal.ports) != 1 or not connections.ends_inside(signal):
         return False
-    memory.learn_use(Use(ANY, signal.ports[0], ANY, FAILING, signal.host, is_inside=False), signal.time)
-    return habits.is_habit_of(signal.host, ANY, signal.ports[0], [FAILING])
+    memory.learn_use(Use(ANY, signal.ports[0], ANY, SIGNALLED, signal.host, is_inside=False), signal.time)
+    return habits.is_habit_of(signal.host, ANY, signal.ports[0], [SIGNALLED])
 
 
 def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool) -> bool:
@@ -57,8 +59,19 @@ def _by_stale_password(signal: Signal, habits: Habits, memory: Memory) -> Signal
     if not signal.facts.get("may_be_stale") or not signal.peer or len(signal.ports) != 1:
         return signal
     host, server, port = signal.host, signal.peer, signal.ports[0]
-    memory.learn_use(Use(server, port, ANY, FAILING, host, is_inside=False), signal.time)
-    is_own_habit = habits.is_habit_of(host, server, port, [FAILING])
-    if is_own_habit or habits.of_sessions(server, port, ANY, [FAILING]).is_usual:
+    memory.learn_use(Use(server, port, ANY, SIGNALLED, host, is_inside=False), signal.time)
+    is_own_habit = habits.is_habit_of(host, server, port, [SIGNALLED])
+    if is_own_habit or habits.of_sessions(server, port, ANY, [SIGNALLED]).is_usual:
         return signal.weighed(FAINT, {"stale_password": 1})
     return signal
+
+
+def _by_shared_habit(signal: Signal, habits: Habits, memory: Memory) -> Signal:
+    """Many hosts have long probed or controlled this one server in the same way, so some program of the site does."""
+    way = signal.facts.get("means") or signal.facts.get("what")
+    if signal.label not in (LATERAL, SCAN) or not signal.peer or not way:
+        return signal
+    use = Use(signal.peer, ANY, f"{signal.label}: {way}", SIGNALLED, signal.host, is_inside=False)
+    memory.learn_use(use, signal.time)
+    alike = habits.of_sessions(use.server, use.port, use.fingerprint, [SIGNALLED])
+    return signal.weighed(FAINT, {"shared_habit": alike.hosts}) if alike.is_usual else signal

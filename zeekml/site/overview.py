@@ -60,11 +60,12 @@ def _one_host(habits: Habits, host: str, most: int) -> Iterator[str]:
     if usual := habits.usually_sends(host):
         yield f"on a busy day it sends {usual / MEGABYTE:,.1f} MB"
 
-    query = f"SELECT port, {_HOSTS_AND_SINCE} FROM uses WHERE server = ? GROUP BY 1 ORDER BY 2 DESC, 1"
+    query = f"SELECT port, {_HOSTS_AND_SINCE} FROM uses WHERE server = ? AND port != '' GROUP BY 1 ORDER BY 2 DESC, 1"
     served = [(port, counted(hosts, "host"), f"since {_date(since)}") for port, hosts, since in rows(query, host)]
     yield from _table("it serves", served, most)
 
     query = f"SELECT server, port, max(days), min(first_seen) / {DAY} FROM uses WHERE host = ? AND server != ''"
+    query += " AND port != ''"
     reached = rows(f"{query} GROUP BY 1, 2 ORDER BY 3 DESC, 4, 1", host)
     lines = [(server, port, f"on {counted(days, 'day')}", f"since {_date(day)}") for server, port, days, day in reached]
     yield from _table("it reaches", lines, most)

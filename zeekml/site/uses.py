@@ -15,9 +15,9 @@ ANY = ""
 PROXY = "proxy"
 """In place of a fingerprint, where the server passes the host's requests on."""
 
-PLAIN, DOUBTFUL, UNSCORED, FAILING = range(4)
-"""What the session model made of a use, or that it did not run, as on Zeek's logs; or that logins kept failing,
-or with any server, that the host swept the site."""
+PLAIN, DOUBTFUL, UNSCORED, SIGNALLED = range(4)
+"""What the session model made of a use, or that it did not run, as on Zeek's logs; or that a detector spoke of it:
+of failing logins, of a sweep (with any server), or of what the fingerprint's place names (with any port)."""
 NEARLY_FLAGGED = -1
 """From this margin, a session is doubtful. One program's scores vary by about as much."""
 
@@ -37,7 +37,9 @@ class Use(NamedTuple):
 
     def general(self) -> Iterator["Use"]:
         """The same use with any server: of the outside service, and of the client."""
-        if not self.is_inside and self.verdict != FAILING:
+        if self.verdict == SIGNALLED:
+            return
+        if not self.is_inside:
             yield Use(ANY, self.port, ANY, PLAIN, self.host, False)
         if self.fingerprint not in (ANY, PROXY):
             yield Use(ANY, ANY, self.fingerprint, self.verdict, self.host, False)
