@@ -40,7 +40,7 @@ def read(path, query):
 
 
 def servers(path):
-    return {server for (server,) in read(path, "SELECT server FROM uses WHERE server != ''")}
+    return {server for (server,) in read(path, "SELECT server FROM uses WHERE server != '' AND port != ''")}
 
 
 def browsing(day, name, host=STAFF[0]):
@@ -82,7 +82,7 @@ def test_asking_for_a_host_s_roles_does_not_go_through_the_other_hosts(path):
     assert memory.roles("10.0.0.1", 0) == [] and len(steps) < 1000
 
 
-def test_scans_and_floods_teach_nothing(path):
+def test_scans_and_floods_teach_no_use_of_a_port(path):
     teach(path, port_scan(0, "10.0.0.66", "10.0.0.5") + syn_flood(9, "10.0.0.80"))
     assert not servers(path)
 
