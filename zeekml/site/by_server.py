@@ -27,7 +27,8 @@ def by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
     if kind != DYNAMIC:
         alike = _alike(signal, use, bool(RARITY[kind]), habits)
         if alike.is_usual:
-            return signal.weighed(_less(signal, USUAL), {"usual_hosts": alike.hosts} | _age(alike, habits))
+            usual: Facts = {"usual_hosts": alike.hosts}
+            return _with_one_voice(signal).weighed(_less(signal, USUAL), usual | _age(alike, habits))
         if _is_usual_client(signal, use, habits):
             return signal.weighed(_less(signal, USUAL_CLIENT), {"usual_client": 1})
         if _is_usual_upload(signal, use, habits):
@@ -40,8 +41,7 @@ def by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
     if not server.hosts:
         return signal
     if not server.is_new:
-        crowds = (crowd._replace(may_be_outbreak=crowd.is_of_server) for crowd in signal.crowds)
-        return replace(signal, crowds=tuple(crowds))
+        return _with_one_voice(signal)
     facts, strength = {"new_hosts": server.hosts} | _age(server, habits), signal.strength
     if server.is_new_and_rare and strength > FAINT:
         strength += NEW_SERVER
@@ -76,6 +76,11 @@ def _is_usual_upload(signal: Signal, use: Use, habits: Habits) -> bool:
     if signal.detector != "uploads" or not habits.is_habit_of(use.host, use.server, use.port, SCORED_OR_NOT):
         return False
     return int(signal.facts["sent"]) <= 2 * habits.usually_sends(use.host)
+
+
+def _with_one_voice(signal: Signal) -> Signal:
+    """What the memory does not excuse is still told for one of the hosts that share it."""
+    return replace(signal, crowds=tuple(crowd._replace(may_be_outbreak=crowd.is_of_server) for crowd in signal.crowds))
 
 
 def _crowds_of_new(signal: Signal, server: str, kind: str) -> Iterator[Crowd]:
