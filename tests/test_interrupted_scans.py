@@ -17,6 +17,7 @@ from zeekml.errors import ZeekMLError
 from zeekml.output.read import find_logs
 from zeekml.output.unfinished import UNFINISHED, unfinished
 from zeekml.parallel import each
+from zeekml.stopping import unwinding_on_sigterm
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
 ON_TWO_CORES = "import os, sys, zeekml.cli; os.sched_getaffinity = lambda pid: {0, 1}; sys.exit(zeekml.cli.main())"
@@ -28,6 +29,18 @@ def until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
+
+
+def waits(pid):
+    """Python drops a signal that comes at some moments of an import, so the tests wait until those are over."""
+
+    def state_and_time():
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return fields[0], fields[11]
+
+    before = state_and_time()
+    time.sleep(0.05)
+    return before == state_and_time() and before[0] == "S"
 
 
 class StalledScan:
@@ -76,7 +89,8 @@ def stalled(tmp_path, office):
         scans.append(scan := StalledScan(tmp_path, office, engine, others))
         if others:
             assert "engine" in scan.process.stdout.readline()
-        until(scan.reader)
+        reader = until(scan.reader)
+        until(lambda: waits(reader))
         until(lambda: engine != "zeek" or "zeek" in scan.processes().values())
         return scan
 
@@ -173,3 +187,12 @@ def test_a_file_system_without_hard_links(tmp_path, monkeypatch):
     with unfinished(tmp_path) as logs:
         write_logs(logs, "a.log")
     assert os.listdir(tmp_path) == ["a.log"]
+
+
+def test_an_interrupt_while_a_class_is_made_stays_an_interrupt():
+    class Interrupting:
+        def __set_name__(self, owner, name):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), unwinding_on_sigterm():
+        type("Made", (), {"field": Interrupting()})

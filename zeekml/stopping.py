@@ -23,7 +23,8 @@ def unwinding_on_sigterm() -> Iterator[None]:
         return
     previous = signal.signal(signal.SIGTERM, _unwind)
     try:
-        yield
+        with _unwrapped():
+            yield
     except _Terminated:
         with suppress(OSError):
             sys.stdout.flush()
@@ -33,6 +34,17 @@ def unwinding_on_sigterm() -> Iterator[None]:
         os._exit(128 + signal.SIGTERM)
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _unwrapped() -> Iterator[None]:
+    """Before Python 3.12, a signal that comes while a class is being made turns into a ``RuntimeError``."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt | _Terminated):
+            raise error.__cause__ from None
+        raise
 
 
 def _unwind(number: int, frame: object) -> None:
