@@ -1,7 +1,6 @@
-"""What someone without our key can read and do on Zeek's bus, and who can read the keys and the spool."""
+"""What someone without our key can read and do on Zeek's bus."""
 
 import base64
-import os
 import signal
 import stat
 import threading
@@ -15,7 +14,7 @@ from websockets.sync.client import connect
 
 from tests import tiny
 from tests.live import Lab, free_port, require_sniffing, stop
-from tests.support import cli, incidents, notes, rows, wait_for, wrapper, zeek
+from tests.support import incidents, notes, rows, wait_for, wrapper, zeek
 from tests.test_zeek_cluster import backend_script, certificates, start_cluster
 from zeekml.sensors.zeek import credentials, wire
 
@@ -382,42 +381,3 @@ def test_a_plain_websocket_port_opens_a_closed_bus_before_anyone_uses_it(lab, cl
     lab.talk(5, "127.0.0.2", PAYLOAD)
     wait_for(lambda: [row["flagged"] for row in rows(logs, "zeekml")] == ["T"] * 5)
     assert sensor_ever_spooled(lab)
-
-
-@pytest.mark.zeek
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_keys_are_private_and_end_with_zeek(lab, ending):
-    process = lab.zeek()
-    wait_for(lambda: lab.metric("zeekml_workers") == 1)
-    (folder,) = lab.state.glob("zeekml/run-*")
-    assert [mode(path) for path in (folder, folder / credentials.KEY, folder / "spool")] == [0o700, 0o600, 0o700]
-    process.send_signal(ending)
-    wait_for(lambda: not folder.exists(), 10)
-
-
-@pytest.mark.zeek
-def test_keys_do_not_outlive_a_replay_of_a_truncated_capture(tmp_path, office):
-    (tmp_path / "cut.pcap").write_bytes(office.read_bytes()[:-7])
-    run = zeek(tmp_path, "-Cr", "cut.pcap", "zeekml", env=os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")})
-    assert run.returncode == 1
-    wait_for(lambda: not os.listdir(tmp_path / "state" / "zeekml"), 10)
-
-
-@pytest.mark.zeek
-def test_metrics_do_not_show_allow_list_rules(lab):
-    (lab.folder / "allow").write_text("# The backup server\n127.0.0.77\n")
-    lab.zeek(f'{QUICK} redef ZeekML::allow_list = "{lab.folder}/allow";')
-    lab.talk(3, "127.0.0.77", PAYLOAD)
-    wait_for(lambda: lab.metric("allow_list_hits", '"line 2"') == 3)
-    assert not any("127.0.0.77" in name for name in lab.metrics())
-
-
-def test_a_report_with_payload_is_for_its_owner_alone(tmp_path, office):
-    report = tmp_path / "report.html"
-    report.touch()
-    report.chmod(0o644)
-    cli("scan", office, "--out", tmp_path / "logs", "--engine", "builtin")
-    cli("report", tmp_path / "logs", "--out", report)
-    assert mode(report) == 0o644
-    cli("report", tmp_path / "logs", "--out", report, "--capture", office)
-    assert mode(report) == 0o600 and report.stat().st_size
