@@ -7,7 +7,7 @@ import numpy as np
 from zeekml.features.activity import EMPTY, RESET, SERVED, SILENT, texts
 from zeekml.features.extract import ECHO_REPLY, ICMP_ERRORS
 from zeekml.sensors.batch import ICMP, ICMP6, SECOND, TCP, UDP
-from zeekml.sensors.logs.blocks import Block
+from zeekml.sensors.logs.block import Block
 
 Columns = dict[str, np.ndarray]
 

@@ -45,6 +45,9 @@ class _Held:
     def add(self, rows: Columns) -> None:
         self._parts.append(_sorted(rows))
 
+    def count(self, until: int) -> int:
+        return sum(int(part["start"].searchsorted(until, "right")) for part in self._parts)
+
     def starts(self) -> list[np.ndarray]:
         return [part["start"][:BATCH_SIZE] for part in self._parts]
 
@@ -93,10 +96,10 @@ def stretches(
 
         safe = behind[0][0] - HOLD if behind else END
         while (held := len(connections) + len(details)) > BATCH_SIZE:
+            if held <= MAX_HELD and connections.count(safe) + details.count(safe) < BATCH_SIZE:
+                break
             starts = np.concatenate(connections.starts() + details.starts())
             last = int(np.partition(starts, BATCH_SIZE - 1)[BATCH_SIZE - 1])
-            if last > safe and held <= MAX_HELD:
-                break
             clock = max(clock + 1, last + WAIT)
             yield Stretch(clock, connections.take(clock - WAIT), details.take(clock))
     yield Stretch(END, connections.take(END), details.take(END))

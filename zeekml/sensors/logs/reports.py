@@ -1,6 +1,8 @@
 """Joins connections and their details into an ``Activity``."""
 
 from itertools import repeat
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from zeekml.features.protocols.service import DNS_PORTS, Service
 from zeekml.features.surroundings import Lookups
 from zeekml.sensors.batch import DAY, WAIT
 from zeekml.sensors.logs.conn import Columns
-from zeekml.sensors.logs.details import Detail
+from zeekml.sensors.logs.details import BLANK_DETAIL
 from zeekml.sensors.logs.order import Stretch, joined, rows_of
 from zeekml.site.networks import Networks
 from zeekml.state import Table
@@ -25,6 +27,10 @@ _NO_CONNECTIONS = {
     for names, kind in ((_NUMBERS + _TOTALS, np.int64), (_FLAGS, bool), (_TEXTS, object))
     for name in names
 }
+_ENDS = ("start", "uid", "source", "target", "source_port", "port", "protocol")
+_NO_DETAILS = {name: _NO_CONNECTIONS[name] for name in _ENDS} | {
+    name: np.full(0, blank) for name, blank in BLANK_DETAIL.items()
+}
 
 
 class Reports:
@@ -33,7 +39,7 @@ class Reports:
     def __init__(self, networks: Networks) -> None:
         self._networks = networks
         self._clock = 0
-        self._waiting: Columns = {}
+        self._waiting = _NO_DETAILS
         """Details whose connections may be in the next stretch."""
         self._named_early = Table(Service, DAY, MAX_LONG_CONNECTIONS)
         """By uid, for connections whose own row comes too late."""
@@ -46,20 +52,23 @@ class Reports:
         size = len(columns["uid"])
         is_first = np.arange(size) < len(firsts["uid"])
         columns["time"] = np.maximum(columns["start"] + WAIT, self._clock + 1)
-        details.sort(key=lambda pair: columns["time"].item(pair[0]))
+        details = rows_of(details, np.argsort(columns["time"][details["row"]], kind="stable"))
         names = self._names(columns, details, is_late=is_first & (columns["start"] + WAIT <= self._clock))
         self._clock = stretch.clock
 
         refusals, is_accepted, credentials, controls = np.zeros((4, size), np.int64)
-        fingerprint = np.full(size, None)
-        for row, detail in details:
-            if detail.fingerprint:
-                fingerprint[row] = detail.fingerprint
-            elif not detail.service.name:
-                refusals[row] += detail.refusals
-                is_accepted[row] |= detail.is_accepted
-                credentials[row] = detail.credentials
-                controls[row] |= detail.controls
+        for row, access in zip(*_those_with(details, "access", "row", "access"), strict=True):
+            refusals[row] += access.refusals
+            is_accepted[row] |= access.is_accepted
+            credentials[row] = access.credentials
+            controls[row] |= access.controls
+        fingerprint, has_one = np.full(size, None), details["fingerprint"].astype(bool)
+        fingerprint[details["row"][has_one]] = details["fingerprint"][has_one]
+        rows, asked, *outcomes = _those_with(details, "is_query", "row", "names", "kind", "code")
+        queries = _records(Query, rows, map(attrgetter("server"), asked), *outcomes)
+        requests = _records(
+            Request, *_those_with(details, "method", "row", "method", "path", "code", "credentials", "is_form")
+        )
         source_inside, target_inside, to_group = self._networks.places(
             columns["source"].tolist(), columns["target"].tolist()
         )
@@ -83,17 +92,15 @@ class Reports:
             is_accepted=is_accepted > 0,
             credentials=credentials,
             controls=controls,
-            queries=[Query(row, *detail.query) for row, detail in details if detail.query],
-            requests=[Request(row, *detail.request) for row, detail in details if detail.request],
+            queries=queries,
+            requests=requests,
             echoes=[],
             from_logs=True,
             **columns | names,
         )
 
-    def _attach(self, firsts: Columns, details: Columns, clock: int) -> tuple[Columns, list[tuple[int, Detail]]]:
-        """The later reports for details that belong to no first one; and each detail that is due, with its row."""
-        if not details:
-            return {}, []
+    def _attach(self, firsts: Columns, details: Columns, clock: int) -> tuple[Columns, Columns]:
+        """The later reports for details that belong to no first one; and the details that are due, with their rows."""
         count = len(firsts["uid"])
         row_of = dict(zip(firsts["uid"].tolist(), range(count), strict=True))
         rows = np.fromiter(map(row_of.get, details["uid"].tolist(), repeat(count)), np.int64, len(details["uid"]))
@@ -101,31 +108,30 @@ class Reports:
         is_later = ~is_early & (details["start"] + WAIT <= clock)
         self._waiting = rows_of(details, ~is_early & ~is_later)
 
-        own = rows_of(details, is_later)
-        rows[is_later] = count + np.arange(len(own["uid"]))
-        blank = {name: np.zeros(len(own["uid"]), values.dtype) for name, values in _NO_CONNECTIONS.items()}
-        laters = blank | own | {"latest": own["start"], "outcome": blank["outcome"] + SERVED}
-        laters["service"] = np.full(len(own["uid"]), None)
-        for uid, now, detail in zip(*(own[name].tolist() for name in ("uid", "start", "detail")), strict=True):
-            if detail.service.name and not detail.query and not self._named_early.get(uid, now):
-                self._named_early.put(uid, detail.service, now)
-        is_due = is_early | is_later
-        return laters, list(zip(rows[is_due].tolist(), details["detail"][is_due].tolist(), strict=True))
+        own = rows_of({name: details[name] for name in (*_ENDS, "names", "is_query")}, is_later)
+        size = len(own["uid"])
+        rows[is_later] = count + np.arange(size)
+        blank = {name: np.zeros(size, values.dtype) for name, values in _NO_CONNECTIONS.items()}
+        known = {"latest": own["start"], "outcome": np.full(size, SERVED), "service": np.full(size, None)}
+        is_naming = own["names"].astype(bool) & ~own["is_query"]
+        for uid, now, names in zip(*(own[name][is_naming].tolist() for name in ("uid", "start", "names")), strict=True):
+            if not self._named_early.get(uid, now):
+                self._named_early.put(uid, names, now)
+        said = {name: details[name] for name in BLANK_DETAIL} | {"row": rows}
+        return blank | own | known, rows_of(said, is_early | is_later)
 
-    def _names(self, columns: Columns, details: list[tuple[int, Detail]], is_late: np.ndarray) -> Columns:
-        """A report with several details goes by its first."""
-        size = len(is_late)
-        said = {row: detail.service for row, detail in reversed(details) if detail.service.name}
+    def _names(self, columns: Columns, details: Columns, is_late: np.ndarray) -> Columns:
+        """A report with several details goes by its first, so that is the last to be written."""
+        said, naming = np.full(len(is_late), None), np.flatnonzero(details["names"].astype(bool))[::-1]
+        said[details["row"][naming]] = details["names"][naming]
         for row in np.flatnonzero(is_late).tolist():
-            if service := self._named_early.get(columns["uid"][row], self._clock):
-                said[row] = service
-        rows, services = list(said), list(said.values())
-        server, client = np.full((2, size), None)
-        service_name, indirect = columns["service"].copy(), np.zeros(size, bool)
-        server[rows] = texts([each.server if each.indirect else each.server_name() for each in services])
-        client[rows] = texts([each.client for each in services])
-        indirect[rows] = [each.indirect for each in services]
-        service_name[rows] = texts([each.name for each in services])
+            said[row] = self._named_early.get(columns["uid"][row], self._clock) or said[row]
+        rows = np.flatnonzero(said.astype(bool))
+        services = said[rows].tolist()
+        service_name, server, indirect, client = fields = np.full((len(Service._fields), len(said)), None)
+        for field, column in zip(Service._fields, fields, strict=True):
+            column[rows] = texts(list(map(attrgetter(field), services)))
+        indirect = indirect.astype(bool)
         looked_up_as, sees_lookups = self._look_up(columns, details)
         is_named = server.astype(bool)
         return {
@@ -137,26 +143,36 @@ class Reports:
             "never_looked_up": sees_lookups & ~looked_up_as.astype(bool),
         }
 
-    def _look_up(self, columns: Columns, details: list[tuple[int, Detail]]) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, as ``Given``."""
-        answers = [
-            (row, detail.service.server, detail.addresses) for row, detail in reversed(details) if detail.addresses
-        ]
-        sources, times = columns["source"].tolist(), columns["time"].tolist()
-        rows = np.flatnonzero(columns["port"] != DNS_PORTS[0])
-        rows = rows[np.argsort(columns["time"][rows], kind="stable")]
-
-        def learn_until(now: float) -> None:
-            while answers and times[answers[-1][0]] <= now:
-                row, name, addresses = answers.pop()
-                self._lookups.remember(sources[row], name or "", addresses, times[row])
-
+    def _look_up(self, columns: Columns, details: Columns) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, as ``Given``. An answer counts for the connections of its own time, too."""
+        answers = np.flatnonzero(details["addresses"].astype(bool))
+        asking = np.flatnonzero(columns["port"] != DNS_PORTS[0])
+        rows, nothing = np.concatenate([details["row"][answers], asking]), np.full(len(asking), None)
+        order = np.argsort(columns["time"][rows], kind="stable")
+        events = zip(
+            *(columns[name][rows[order]].tolist() for name in ("source", "target", "time")),
+            *(np.concatenate([details[name][answers], nothing])[order].tolist() for name in ("names", "addresses")),
+            strict=True,
+        )
         given = []
-        for row, target in zip(rows.tolist(), columns["target"][rows].tolist(), strict=True):
-            learn_until(times[row])
-            given.append(self._lookups.look_up(sources[row], target, times[row]))
-        learn_until(np.inf)
-        looked_up_as, sees_lookups = np.full(len(times), None), np.zeros(len(times), bool)
-        looked_up_as[rows] = texts([name for name, _, _ in given])
-        sees_lookups[rows] = [sees for _, sees, _ in given]
+        for source, target, now, asked, addresses in events:
+            if addresses:
+                self._lookups.remember(source, asked.server, addresses, now)
+            else:
+                given.append(self._lookups.look_up(source, target, now))
+        asking = rows[order[order >= len(answers)]]
+        looked_up_as, sees_lookups = np.full(len(columns["time"]), None), np.zeros(len(columns["time"]), bool)
+        looked_up_as[asking] = texts([name for name, _, _ in given])
+        sees_lookups[asking] = [sees for _, sees, _ in given]
         return looked_up_as, sees_lookups
+
+
+def _those_with(details: Columns, wanted: str, *names: str) -> list[list]:
+    """These columns of the details that have something in the column ``wanted``."""
+    rows = np.flatnonzero(details[wanted].astype(bool))
+    return [details[name][rows].tolist() for name in names]
+
+
+def _records(kind: Any, *columns: Any) -> list:
+    """Named tuples of these columns. Their own constructor is much slower."""
+    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))
