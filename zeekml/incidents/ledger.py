@@ -11,7 +11,7 @@ import numpy as np
 from zeekml.detectors.signals import Signal, port_name
 from zeekml.features.activity import RESET, SERVED, SILENT, Activity
 from zeekml.incidents.news import Evidence, Growth, Origin, whole_second
-from zeekml.incidents.recent import END_OF, Brief, Recent, name_number
+from zeekml.incidents.recent import END_OF, Brief, Recent, below_number, name_number
 from zeekml.incidents.totals import Totals
 from zeekml.sensors.batch import DAY, HOUR, MINUTE
 from zeekml.state import Table
@@ -24,7 +24,7 @@ MAX_WATCHES_PER_HOST = 4096
 MAX_WATCHES = 200_000
 MAX_CONNECTIONS = 100_000
 
-Scope = tuple[int, bytes | None, int | None, str | None]
+Scope = tuple[int, str | None, int | None, str | None]
 """The host's end, the peer, the number of the name, and the port. None stands for any."""
 
 
@@ -54,6 +54,8 @@ class Ledger:
         watched = self._watches.names()
         hosts = activity.source.tolist() + activity.target.tolist()
         wanted = set(filter(watched.__contains__, hosts)) | {each.signal.host for each in evidence}
+        if not wanted:
+            return []
         is_watched = np.fromiter(map(wanted.__contains__, hosts), bool, len(hosts)).reshape(2, -1)
 
         rows = activity.in_order(is_watched[0] | is_watched[1])
@@ -99,11 +101,11 @@ class Ledger:
                 self._count(slot, row, END_OF[signal.role], max(now, row.reported))
 
     def _count(self, slot: int, row: Brief, end: int, now: int) -> None:
-        host = (row.target if end else row.source).decode()
+        host = row.target if end else row.source
         watches = self._watches.get(host, now)
         if watches is None:
             return
-        connection = f"{host} {row.uid.decode()}"
+        connection = f"{host} {row.uid}"
         port = port_name(row.port, row.protocol)
         known = self._by_uid.get(connection, now)
         watch = known or _match(watches, row, end, port)
@@ -127,7 +129,7 @@ def _scopes(signal: Signal) -> list[Scope]:
     end = END_OF[signal.role]
     if not signal.peer:
         return [(end, None, None, port) for port in signal.ports or [None]]
-    peer, name = signal.peer.encode(), name_number(signal.server, signal.client)
+    peer, name = signal.peer, name_number(signal.server, signal.client)
     if signal.indirect or signal.client:
         return [(end, peer, name, None)]
     # An attempt that failed never got to name the server.
@@ -137,8 +139,8 @@ def _scopes(signal: Signal) -> list[Scope]:
 def _match(watches: dict[Scope, _Watch], row: Brief, end: int, port: str) -> _Watch | None:
     peer = row.source if end else row.target
     for scope in (
-        (end, peer, row.name, None),
-        (end, peer, row.below or None, None),
+        (end, peer, name_number(row.server, row.client), None),
+        (end, peer, below_number(row.server, row.port), None),
         (end, peer, None, None),
         (end, None, None, port),
         (end, None, None, None),
@@ -163,6 +165,6 @@ def _add(totals: Totals, row: Brief, server: str | None, port: str) -> None:
     totals.connections += 1
     totals.silent += row.outcome == SILENT
     totals.reset += row.outcome == RESET
-    source, target = row.source.decode(), server or row.target.decode()
+    source, target = row.source, server or row.target
     for counts, name in ((totals.sources.counts, source), (totals.targets.counts, target), (totals.ports.counts, port)):
         counts[name] = counts.get(name, 0) + 1

@@ -8,21 +8,19 @@ import numpy as np
 
 from zeekml.detectors.servers import domain_of
 from zeekml.detectors.signals import SOURCE, TARGET, Signal
-from zeekml.features.activity import Activity
-from zeekml.site.hosts import HOST_BYTES, identities
+from zeekml.features.activity import Activity, texts
 
 KEPT = 1 << 18
 END_OF = {SOURCE: 0, TARGET: 1}
 
 
 class Brief(NamedTuple):
-    source: bytes
-    target: bytes
-    uid: bytes
-    name: int
-    """As from ``name_number``."""
-    below: int
-    """For a lookup, the same of all names below its domain, as in ``*.example.com``."""
+    source: str
+    target: str
+    uid: str
+    server: str | None
+    """Only if the connection itself names it."""
+    client: str | None
     port: int
     protocol: int
     outcome: int
@@ -37,12 +35,21 @@ class Brief(NamedTuple):
     """These three are since the connection's previous report."""
 
 
-_NARROW = {"source": HOST_BYTES, "target": HOST_BYTES, "uid": "S22", "port": "u2", "protocol": "u2", "outcome": "u1"}
-BRIEF = np.dtype([(name, _NARROW.get(name, kind)) for name, kind in Brief.__annotations__.items()])
+_TEXTS = ("source", "target", "uid", "server", "client")
+_NARROW = {"port": "u2", "protocol": "u2", "outcome": "u1"} | dict.fromkeys(_TEXTS, "O")
+_AS_IN_ACTIVITY = ("source", "target", "uid", "client", "port", "protocol", "outcome", "is_first", "start", "latest")
+_HASHES = ("source_hash", "target_hash")
+"""By end. They make it quick to find a host's reports."""
+_DNS = 53
 
 
 def name_number(server: str | None, client: str | None) -> int:
     return hash((server, client)) if server or client else 0
+
+
+def below_number(server: str | None, port: int) -> int | None:
+    """For a lookup, the ``name_number`` of all names below its domain, as in ``*.example.com``."""
+    return _below_number(server) if server and port == _DNS else None
 
 
 @lru_cache(1 << 15)
@@ -51,58 +58,68 @@ def _below_number(name: str) -> int:
 
 
 class Recent:
-    """A ring. Rows are known by their slot in it."""
+    """A ring, in columns. Rows are known by their slot in it."""
 
     def __init__(self) -> None:
-        self.rows = np.zeros(KEPT, BRIEF)
+        kinds = Brief.__annotations__ | _NARROW | dict.fromkeys(_HASHES, int)
+        self._columns = {name: np.zeros(0, kind) for name, kind in kinds.items()}
         self.is_counted = np.zeros((2, KEPT), bool)
         """For the source's incident, and for the target's."""
-        self._identities = np.zeros((2, KEPT), np.int64)
         self._added = 0
         self._in_latest_batch = 0
 
     def add(self, activity: Activity) -> np.ndarray:
         """Returns each report's slot."""
-        rows = np.zeros(len(activity), BRIEF)
-        for name in ("source", "target", "uid", "port", "protocol", "outcome", "is_first", "start", "latest"):
-            rows[name] = getattr(activity, name)
-        named = np.flatnonzero(activity.is_named | activity.client.astype(bool))
-        servers = activity.server[named]
-        servers[~activity.is_named[named]] = None
-        rows["name"][named] = list(map(name_number, servers.tolist(), activity.client[named].tolist()))
-        lookups = np.flatnonzero(activity.is_named & (activity.port == 53))
-        rows["below"][lookups] = list(map(_below_number, activity.server[lookups].tolist()))
-        rows["goes_on"], rows["reported"] = ~activity.has_ended, activity.time
-        rows["packets"] = (activity.packets_sent + activity.packets_received - activity.packets_before).clip(0)
-        sizes = np.array(
-            [activity.bytes_sent - activity.bytes_sent_before, activity.bytes_received - activity.bytes_received_before]
-        ).clip(0)
-        rows["orig_bytes"], rows["resp_bytes"] = np.where(activity.is_swapped, sizes[::-1], sizes)
-
-        slots = (self._added + np.arange(len(rows))) % KEPT
-        self._added, self._in_latest_batch = self._added + len(rows), len(rows)
-        self.rows[slots] = rows
+        a, size = activity, len(activity)
+        sizes = np.array([a.bytes_sent - a.bytes_sent_before, a.bytes_received - a.bytes_received_before]).clip(0)
+        rows = {name: getattr(a, name) for name in _AS_IN_ACTIVITY} | {
+            "server": np.where(a.is_named, a.server, np.array(None)),
+            "goes_on": ~a.has_ended,
+            "reported": a.time,
+            "packets": (a.packets_sent + a.packets_received - a.packets_before).clip(0),
+            "orig_bytes": np.where(a.is_swapped, sizes[1], sizes[0]),
+            "resp_bytes": np.where(a.is_swapped, sizes[0], sizes[1]),
+            "source_hash": np.fromiter(map(hash, a.source.tolist()), int, size),
+            "target_hash": np.fromiter(map(hash, a.target.tolist()), int, size),
+        }
+        slots = (self._added + np.arange(size)) % KEPT
+        self._added, self._in_latest_batch = self._added + size, size
+        self._grow()
+        for name, column in self._columns.items():
+            column[slots] = rows[name]
         self.is_counted[:, slots] = False
-        self._identities[:, slots] = identities(rows["source"]), identities(rows["target"])
         return slots
 
+    def _grow(self) -> None:
+        """A small capture never needs the whole ring."""
+        if len(self._columns["uid"]) < min(self._added, KEPT):
+            for name, column in self._columns.items():
+                self._columns[name] = np.zeros(min(8 * self._added, KEPT), column.dtype)
+                self._columns[name][: len(column)] = column
+
     def at(self, slots: np.ndarray) -> Iterator[tuple[int, Brief]]:
-        return zip(slots.tolist(), map(Brief._make, self.rows[slots].tolist()), strict=True)
+        rows = zip(*(self._columns[name][slots].tolist() for name in Brief._fields), strict=True)
+        return zip(slots.tolist(), map(Brief._make, rows), strict=True)
 
     def uncounted(self, signal: Signal, since: int) -> np.ndarray:
         """The slots of the earlier reports that the signal may be about, in order."""
-        end = END_OF[signal.role]
-        host, peer = identities(np.array([signal.host, signal.peer or ""], HOST_BYTES))
-        slots = np.flatnonzero(self._identities[end, : self._added] == host)
-        slots = slots[~self.is_counted[end, slots]]
+        end, columns = END_OF[signal.role], self._columns
+        slots = np.flatnonzero(columns[_HASHES[end]][: self._added] == hash(signal.host))
+        slots = slots[~self.is_counted[end, slots] & (columns["start"][slots] >= since)]
         if signal.peer:
-            slots = slots[self._identities[1 - end, slots] == peer]
+            slots = slots[columns[_HASHES[1 - end]][slots] == hash(signal.peer)]
         if signal.indirect:
-            name = name_number(signal.server, signal.client)
-            has_name = (self.rows["name"][slots] == name) | (self.rows["below"][slots] == (name or -1))
-            slots = slots[has_name | np.isin(self.rows["uid"][slots], np.array(signal.uids, "S"))]
-        reported = self.rows["reported"][slots]
+            slots = slots[self._are_about(signal, slots)]
+        reported = columns["reported"][slots]
         age = (self._added - 1 - slots) % KEPT
-        is_still_to_come = (age < self._in_latest_batch) & (reported >= signal.time)
-        wanted = (self.rows["start"][slots] >= since) & ~is_still_to_come
-        return slots[wanted][np.argsort(reported[wanted], kind="stable")]
+        has_come = (age >= self._in_latest_batch) | (reported < signal.time)
+        return slots[has_come][np.argsort(reported[has_come], kind="stable")]
+
+    def _are_about(self, signal: Signal, slots: np.ndarray) -> np.ndarray:
+        """For reports to a resolver or a proxy: whether each has the signal's name, or is one of its examples."""
+        uids, servers, clients, ports = (self._columns[name][slots] for name in ("uid", "server", "client", "port"))
+        are_about = (servers == signal.server) & (clients == signal.client)
+        if signal.server and signal.server.startswith("*."):
+            below = map(below_number, servers.tolist(), ports.tolist())
+            are_about |= texts(list(below)) == name_number(signal.server, signal.client)
+        return are_about | np.fromiter(map(set(signal.uids).__contains__, uids.tolist()), bool, len(uids))
