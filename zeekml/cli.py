@@ -28,6 +28,7 @@ COMMANDS = (
 )
 COLLECT_EVERY = 100_000
 """New objects. Tracking makes many of them and no cycles, so frequent collections would only cost time."""
+LARGEST_REUSED = 31 << 20
 _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
     ("lightgbm", "onnx", "torch"), "train"
 )
@@ -41,6 +42,9 @@ def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(COLLECT_EVERY)
     # Nor need Python look through all of them as it exits.
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands each chunk of a
+    # capture back to the kernel, which must clear as many new pages for the next.
+    bytes(LARGEST_REUSED)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log_to_standard_error()

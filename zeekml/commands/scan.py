@@ -11,6 +11,7 @@ They hold no packets, so only the detectors of behaviour run.
 
 import argparse
 import logging
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -43,8 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
+    from zeekml.output.progress import write_above_bars
     from zeekml.output.summary import heading, summary
     from zeekml.output.terminal import printable
     from zeekml.replay.engines import choose_engine
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
                 logger.warning("%s", job.timeline.named(warning))
             told = summary(outcome, [job.staging / name for name in job.folders])
             lines = [*heading(job.timeline, described, [job.out / name for name in job.folders]), *told]
-            tqdm.write("\n".join(map(printable, lines)))
+            write_above_bars("\n".join(map(printable, lines)), sys.stdout)
     return int(failed)
 
 

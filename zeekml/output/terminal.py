@@ -3,6 +3,8 @@
 import logging
 import sys
 
+from zeekml.output.progress import write_above_bars
+
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
@@ -12,13 +14,11 @@ class _ToStandardError(logging.Handler):
     """Writes above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
         prefix = "zeekml: warning: " if record.levelno == logging.WARNING else "zeekml: "
         lines = [prefix + record.getMessage()]
         if record.exc_info:
             lines += logging.Formatter().formatException(record.exc_info).splitlines()
-        tqdm.write("\n".join(map(printable, lines)), sys.stderr)
+        write_above_bars("\n".join(map(printable, lines)), sys.stderr)
 
 
 def log_to_standard_error() -> None:

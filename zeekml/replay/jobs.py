@@ -7,11 +7,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tqdm import tqdm
-
 from zeekml.errors import ZeekMLError
 from zeekml.output import coverage
 from zeekml.output.outcome import Outcome
+from zeekml.output.progress import bytes_bar
 from zeekml.output.split import split_logs
 from zeekml.output.story.traffic import Recording
 from zeekml.output.unfinished import check_free, unfinished
@@ -84,8 +83,7 @@ def _killed(job: Job, cause: str) -> Exception:
 
 def _scan(job: Job) -> Outcome | Exception:
     size = sum(map(size_of, job.timeline.files)) or None
-    hidden = None if job.alone else True
-    with tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=hidden) as bar:
+    with bytes_bar(size, hidden=not job.alone) as bar:
         try:
             for folder in job.folders:
                 check_free(job.out / folder)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tqdm import tqdm
-
 from zeekml.errors import ZeekMLError
 from zeekml.output import coverage
 from zeekml.output.logs import Logs
 from zeekml.output.outcome import Outcome
+from zeekml.output.progress import bytes_bar
 from zeekml.output.rows import CLOSED, IncidentRow, NoticeRow
 from zeekml.output.story.traffic import Recording
 from zeekml.output.unfinished import check_free, unfinished
@@ -47,15 +46,14 @@ def replay_logs(
     return Outcome(pipeline.tally, incidents, notices, hits, damage + lacking, not damage, recording.activities)
 
 
-def progress_bar(files: LogFiles) -> tqdm:
-    size = sum(size_of(path) for paths in files.values() for path in paths)
-    return tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None)
+def size_of_logs(files: LogFiles) -> int:
+    return sum(size_of(path) for paths in files.values() for path in paths)
 
 
 def scan_logs(files: LogFiles, settings: Settings, out: Path) -> Outcome:
     """Writes its own logs to ``out``, where they appear when the scan is over."""
     check_free(out)
-    with progress_bar(files) as bar, unfinished(out) as staging:
+    with bytes_bar(size_of_logs(files)) as bar, unfinished(out) as staging:
         staging.mkdir()
         logs = Logs(staging)
         try:

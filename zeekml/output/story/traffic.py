@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from zeekml.errors import ZeekMLError
 from zeekml.features.activity import NO_ANSWER, SERVED, Activity, Query, Report, Request
 from zeekml.features.protocols import dns
+from zeekml.output.progress import bytes_bar
 from zeekml.output.read import find_logs
 from zeekml.output.rows import transport_name
 from zeekml.output.story.cases import Case, Docket, is_during
@@ -64,7 +64,7 @@ class Traffic:
         if CONN not in files:
             return False
         size, reports = sum(size_of(path) for some in files.values() for path in some), Reports(Networks())
-        with tqdm(total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None) as bar:
+        with bytes_bar(size) as bar:
             for stretch in stretches(files, lambda damage: logger.warning("%s", damage), bar.update):
                 self.add(reports.of(stretch))
         self._add_downloads(files.get("http", []))
