@@ -15,8 +15,9 @@ _DNS_PORTS = frozenset((53, 137, 5353, 5355))
 _LOGIN_PORTS = frozenset((21, 22, 23, 513))
 _LINGER = 5 * SECOND
 _TCP_IDLE, _LOGIN_IDLE, _OTHER_IDLE = 300 * SECOND, 3600 * SECOND, 60 * SECOND
+_WAY = REVERSE | FLIP
 _BOTH, _RESET = 3, 4
-_SEQUENCES = 1 << 32
+_SEQUENCES, _HALF_WAY = 1 << 32, 1 << 31
 _NOTHING = [0, 0, 0, 0]
 _ports_and_protocol = struct.Struct("=32xHHB").unpack
 
@@ -34,7 +35,7 @@ class Connection:
     def __init__(self, uid: int, key: bytes, time: int, now: int, marks: int, sequence: int) -> None:
         first_port, second_port, protocol = _ports_and_protocol(key)
         self.uid, self.key, self.start, self.last = uid, key, time, time
-        self.originator = int(bool(marks & REVERSE) != bool(marks & FLIP))
+        self.originator = 1 if marks & _WAY in (REVERSE, FLIP) else 0
         self.port = first_port if self.originator else second_port
         self.idle = _TCP_IDLE if protocol == TCP else _OTHER_IDLE
         self.dns = protocol == UDP and self.port in _DNS_PORTS
@@ -61,20 +62,17 @@ class Connection:
     def size(self) -> int:
         return self.totals[2] + self.totals[3]
 
-    def count_payload(self, side: int, marks: int, sequence: int, length: int) -> None:
-        """TCP is counted by sequence numbers, so that a retransmission or a keep-alive adds nothing."""
-        if marks & (CARRIES | OPAQUE) and self.room > 0:
+    def note_payload(self, marks: int) -> None:
+        """Before it is counted."""
+        if self.room > 0:
             self.carrier |= bool(marks & CARRIES)
             self.opaque |= bool(marks & OPAQUE) and not self.size()
-        if self.next_sequence:
-            self._advance(side, sequence + length + bool(marks & SYN))
-        else:
-            self.totals[side + 2] += length
 
-    def _advance(self, side: int, sequence: int) -> None:
+    def advance(self, side: int, sequence: int) -> None:
+        """TCP is counted by sequence numbers, so that a retransmission or a keep-alive adds nothing."""
         assert self.next_sequence
         ahead = (sequence - self.next_sequence[side]) % _SEQUENCES
-        if ahead < _SEQUENCES // 2:
+        if ahead < _HALF_WAY:
             self.next_sequence[side] = sequence
             self.totals[side + 2] += ahead
 
@@ -125,8 +123,8 @@ class Connection:
         self.seen |= bit
         if marks & (FIN | ACK | RST) == FIN | ACK and self.seen == _BOTH and not self.closed and self.size():
             # This tells how much both sides have sent, even if the capture lacks some of it.
-            self._advance(side, sequence)
-            self._advance(1 - side, acknowledged)
+            self.advance(side, sequence)
+            self.advance(1 - side, acknowledged)
         if marks & (FIN | RST) and not self.closed & bit:
             self.closed |= bit | _RESET * bool(marks & RST)
             if marks & RST or self.closed == _BOTH or self.seen != _BOTH:

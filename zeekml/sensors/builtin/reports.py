@@ -83,12 +83,12 @@ class Reports:
         while True:
             next_first = first_packets[0].due if first_packets else END + 1
             next_sample = samples[0][1].due if samples else END + 1
-            if min(next_first, next_sample) > now:
-                return min(next_first, next_sample, now + WAIT)
-            if next_first <= next_sample:
+            if next_first <= now and next_first <= next_sample:
                 self._report_first_packets(first_packets.popleft())
-            else:
+            elif next_sample <= now:
                 self._report_sample(*samples.popleft())
+            else:
+                return min(next_first, next_sample, now + WAIT)
 
     def _wait_for_sample(self, c: Connection, later: Later, now: int) -> None:
         if later.due == END:

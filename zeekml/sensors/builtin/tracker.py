@@ -8,7 +8,7 @@ import numpy as np
 
 from zeekml.sensors.batch import END, MINUTE, OPENING_BYTES, SESSION_BYTES, Batch
 from zeekml.sensors.builtin.connection import DNS_CHECK, DNS_QUIET, Connection
-from zeekml.sensors.builtin.keys import KEY, REQUEST, UNREADABLE, Keyed, keyed
+from zeekml.sensors.builtin.keys import CARRIES, KEY, OPAQUE, REQUEST, REVERSE, UNREADABLE, Keyed, keyed
 from zeekml.sensors.builtin.reports import Reports
 from zeekml.sensors.capture.datagrams import Datagrams, datagrams
 from zeekml.sensors.capture.files import Capture
@@ -17,6 +17,8 @@ from zeekml.sensors.headers import FIN, RST, SYN
 
 BATCH_SIZE = 2048
 _CONTROL = SYN | FIN | RST
+_UNUSUAL = _CONTROL | UNREADABLE | REQUEST | CARRIES | OPAQUE
+"""Most packets have none of these marks, and so skip all tests of them."""
 _PURGE_INTERVAL = MINUTE
 _FEWEST_TO_PURGE_EARLY = 10_000
 
@@ -77,11 +79,12 @@ class _Tracker:
         far_stop = np.minimum(
             chunk.captured_end[packets.rows], packets.payload_start + packets.payload_length.clip(0, OPENING_BYTES)
         )
-        numbers = times, clock, packets.marks, packets.sequence, packets.acknowledged, start, stop, far_stop
-        rows = _rows(packets.keys, *numbers, packets.payload_length)
+        kinds = packets.marks, packets.marks & REVERSE > 0, packets.marks & _UNUSUAL > 0
+        numbers = packets.sequence, packets.acknowledged, packets.payload_length
+        rows = _rows(packets.keys, times, clock, *kinds, *numbers, start, stop, far_stop)
 
         data, find, reports, next_timer = chunk.buffer.data, self._open.get, self._reports, 0
-        for key, time, now, marks, sequence, acknowledged, a, b, far, length in rows:
+        for key, time, now, marks, side, is_unusual, sequence, acknowledged, length, a, b, far in rows:
             if now >= next_timer:
                 next_timer = self._run_timers(now)
             c = find(key)
@@ -89,18 +92,25 @@ class _Tracker:
                 c is None
                 or now >= c.deadline
                 or now - c.last >= c.idle
-                or (marks & SYN and c.reused_by(marks, sequence))
+                or (is_unusual and marks & SYN and c.reused_by(marks, sequence))
             ):
                 c = self._begin(key, time, now, marks, sequence)
-            if marks & UNREADABLE:
-                continue
-            c.last = time
-            side = marks >> 8 & 1
-            if marks & _CONTROL or c.seen != 3:
+            if is_unusual:
+                if marks & UNREADABLE:
+                    continue
+                if marks & _CONTROL or c.seen != 3:
+                    c.note(side, marks, now, sequence, acknowledged)
+                if length:
+                    c.note_payload(marks)
+                    sequence += bool(marks & SYN)
+            elif c.seen != 3:
                 c.note(side, marks, now, sequence, acknowledged)
+            c.last = time
             c.totals[side] += 1
-            if length:
-                c.count_payload(side, marks, sequence, length)
+            if length and c.next_sequence:
+                c.advance(side, sequence + length)
+            elif length:
+                c.totals[side + 2] += length
 
             if c.room > 0:
                 c.room -= 1
@@ -108,7 +118,7 @@ class _Tracker:
                 c.times.append(time)
                 if c.due == END:
                     reports.after_the_wait(c, now)
-            if marks & REQUEST and c.is_later_request(side):
+            if is_unusual and marks & REQUEST and c.is_later_request(side):
                 reports.follow(c).make_room_for_request()
             if now >= c.later.wake if c.later else c.room < 0 and not c.finished:
                 reports.look(c, now, time, data[a:far])
@@ -147,7 +157,7 @@ class _Tracker:
                 checks.append((now + DNS_CHECK, c))
         if now >= self._purge_due or len(self._open) > self._purge_size:
             self._purge(now, now)
-        return min(next_report, checks[0][0] if checks else END)
+        return checks[0][0] if checks and checks[0][0] < next_report else next_report
 
     def _purge(self, ended_by: int, now: int) -> None:
         for c in [c for c in self._open.values() if c.ended(ended_by)]:
