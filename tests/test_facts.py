@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import asdict, replace
 
 from tests import hellos
 from training import pairs
@@ -137,7 +138,7 @@ def test_a_popular_name_counts_for_nothing_at_an_inside_address_that_it_does_not
     ],
 )
 def test_names(name, expected):
-    assert name_facts(name)._asdict().items() >= expected.items()
+    assert asdict(name_facts(name)).items() >= expected.items()
 
 
 def test_generated_names_are_odder_than_words():
@@ -200,7 +201,7 @@ def test_made_up_sessions_have_the_facts_that_their_packets_would(tmp_path):
         turns = [(int(made.server_first), made.said), (int(not made.server_first), made.answer)]
         packets = (conversation if made.protocol == TCP else exchange)(0, *ends, turns)
         talk, around = made.example(Random(0))
-        around = around._replace(looked_up_as=None, sees_lookups=False, asked_own_address=False)
+        around = replace(around, looked_up_as=None, sees_lookups=False, asked_own_address=False)
         assert list(facts_of(tmp_path, packets)[0].values()) == fact_table([talk], [around])[0].tolist(), make.__name__
 
 

@@ -3,6 +3,8 @@
 from random import Random
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from zeekml.features.protocols.service import identify
 from zeekml.features.surroundings import Surroundings
 from zeekml.features.talks import Talk
@@ -16,7 +18,7 @@ class Example(NamedTuple):
     def one_sided(self) -> "Example":
         """As a sensor sees it that gets only the client's packets."""
         talk = self.talk
-        return self._replace(talk=talk._replace(said=b"") if talk.server_first else talk._replace(answers=()))
+        return self._replace(talk=replace(talk, said=b"") if talk.server_first else replace(talk, answers=()))
 
 
 class Server(NamedTuple):

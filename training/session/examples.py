@@ -8,6 +8,7 @@ from functools import cache
 from random import Random
 
 import numpy as np
+from msgspec.structs import replace
 
 from training import pairs
 from training.data.weights import alike
@@ -101,13 +102,13 @@ def _variant(rng: Random, example: Example, is_attack: bool, is_browser: bool) -
     talk, around = example
     is_named = talk.service.server_name() is not None and not talk.service.indirect
     if is_attack and around.server_inside and not is_named:
-        return Example(talk, around._replace(server_inside=False))  # In a lab, the attacker is inside.
+        return Example(talk, replace(around, server_inside=False))  # In a lab, the attacker is inside.
     if not is_attack and is_browser and is_named and rng.random() < 0.6:
         name = servers.unlisted(rng).name
         service = talk.service._replace(server=name)
-        return Example(talk._replace(service=service), around._replace(looked_up_as=around.looked_up_as and name))
+        return Example(replace(talk, service=service), replace(around, looked_up_as=around.looked_up_as and name))
     if rng.random() < 0.5:
         return example.one_sided()
     return Example(
-        talk, around._replace(looked_up_as=around.looked_up_as if not is_named else None, sees_lookups=False)
+        talk, replace(around, looked_up_as=around.looked_up_as if not is_named else None, sees_lookups=False)
     )

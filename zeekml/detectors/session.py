@@ -10,13 +10,13 @@ import numpy as np
 from zeekml.detectors.base import Context, Detector
 from zeekml.detectors.signals import ENOUGH, Signal, port_name
 from zeekml.features.extract import Features
-from zeekml.features.facts import fact_table, injection_of
+from zeekml.features.facts import distinct_facts, injection_of
 from zeekml.features.injection import PHRASES
 from zeekml.features.sessions import INPUTS, Sessions
 from zeekml.output.connection_log import ConnectionLog, plain_rows, rank
 from zeekml.output.rows import ALLOWED, MALICIOUS_CONNECTION, Address, ConnectionId, ConnectionRow
 from zeekml.scoring.drift import Drift
-from zeekml.scoring.models import NO_SCORES
+from zeekml.scoring.models import NO_SCORES, Scores
 from zeekml.scoring.occlusion import decisive
 from zeekml.scoring.reasons import INJECTION, REASONS, reasons
 from zeekml.sensors.batch import HOUR, ICMP, ICMP6, TCP, UDP
@@ -71,10 +71,7 @@ class SessionDetector(Detector):
     def observe(self, features: Features) -> None:
         settings, tally = self.context.settings, self.context.tally
         self._sessions = features.sessions
-        self.inputs = features.sessions.inputs(list(filter(settings.models.session.takes, INPUTS)))
-        if settings.models.session.takes("facts"):
-            self.inputs["facts"] = fact_table(features.talks, self.context.surroundings)
-        self.scores = settings.models.session.score_sessions(self.inputs)
+        self.inputs, self.scores = self._score(features)
         tally.missing_scores += settings.models.session.count_missing(self.scores)
         firsts = features.count_first_sessions()
         self.drift.add(self.scores.score[:firsts])
@@ -88,6 +85,18 @@ class SessionDetector(Detector):
         if not settings.log_all:
             judged = {report: judged[report] for report in self.flagged}
         tally.flagged += self._log.add(features, judged, settings.log_all, self.context.verdicts)
+
+    def _score(self, features: Features) -> tuple[dict[str, np.ndarray], Scores]:
+        model = self.context.settings.models.session
+        inputs = features.sessions.inputs(list(filter(model.takes, INPUTS)))
+        if not model.takes("facts"):
+            return inputs, model.score_sessions(inputs)
+        table, rows = distinct_facts(features.talks, self.context.surroundings)
+        facts = {"facts": table[rows]}
+        if inputs:
+            return inputs | facts, model.score_sessions(inputs | facts)
+        # The model takes nothing else, so sessions with equal facts have one score.
+        return facts, model.score_sessions({"facts": table}).take(rows)
 
     def margins(self) -> np.ndarray:
         """For each of the latest batch's sessions: the log-odds by which its score is above the threshold."""

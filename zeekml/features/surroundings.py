@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from zeekml.features.activity import are_pings, texts
@@ -22,10 +23,9 @@ JUST_BEFORE = 10 * MINUTE
 _NOTHING_KNOWN: tuple[str | None, bool, bool] = None, False, False
 
 
-class Surroundings(NamedTuple):
+class Surroundings(msgspec.Struct, frozen=True, gc=False):
     port: int
     """The server's."""
-    client_inside: bool = True
     server_inside: bool = False
     to_group: bool = False
     midstream: bool = False
@@ -70,8 +70,7 @@ class Lookups:
         reports = np.concatenate([features.sessions.report, np.flatnonzero(is_unspoken)])
         swapped, hosts = features.packets.swapped[reports], texts(features.hosts)
         clients, servers = hosts[2 * reports + swapped].tolist(), hosts[2 * reports + ~swapped].tolist()
-        client_inside, server_inside, _ = networks.places(clients[:count], servers[:count])
-        to_group = networks.are_groups(servers[:count])
+        server_inside, to_group = networks.inside_and_groups(servers[:count])
 
         order = np.argsort(reports, kind="stable")
         order = order[np.append(~to_group, np.ones(len(reports) - count, bool))[order]]
@@ -87,7 +86,7 @@ class Lookups:
         self.given.looked_up_as[reports[order]] = texts(names)[order]
         self.given.sees_lookups[reports[order]] = np.array(sees_lookups, bool)[order]
         ports, midstream = features.ports[reports[:count], 1], _are_midstream(features)
-        columns = ports, client_inside, server_inside | to_group, to_group, midstream & ~to_group
+        columns = ports, server_inside | to_group, to_group, midstream & ~to_group
         return list(map(Surroundings, *(c.tolist() for c in columns), names, sees_lookups, asked_own_address))
 
     def look_up(self, host: str, server: str, now: int) -> tuple[str | None, bool, bool]:

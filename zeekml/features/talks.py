@@ -1,7 +1,6 @@
 """What the two sides of each session said, as far as every kind of sensor keeps it."""
 
-from typing import NamedTuple
-
+import msgspec
 import numpy as np
 
 from zeekml.features.openings import Openings
@@ -9,7 +8,7 @@ from zeekml.features.protocols.service import Service
 from zeekml.sensors.batch import OPENING_DATAGRAMS, SESSION_BYTES, TCP
 
 
-class Talk(NamedTuple):
+class Talk(msgspec.Struct, frozen=True, gc=False):
     protocol: int
     service: Service
     said: bytes

@@ -37,6 +37,10 @@ class Scores(NamedTuple):
     rows: np.ndarray | None
     """A window model may also score each of a window's flows."""
 
+    def take(self, rows: np.ndarray) -> "Scores":
+        """Of sessions."""
+        return Scores(self.score[rows], [self.label[row] for row in rows.tolist()], None)
+
     def logged(self, index: int) -> float | None:
         score = float(self.score[index])
         return None if math.isnan(score) else score

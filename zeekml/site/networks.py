@@ -71,9 +71,10 @@ class Networks:
         source, target = self._places_of(sources), self._places_of(targets)
         return source & _INSIDE > 0, target & _INSIDE > 0, target & _MAY_BE_GROUP > 0
 
-    def are_groups(self, names: list[str]) -> np.ndarray:
-        """Whether each is sure to stand for many hosts: by multicast, or as the broadcast address."""
-        return self._places_of(names) & _GROUP > 0
+    def inside_and_groups(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each is inside; and whether it is sure to stand for many hosts, by multicast or as the broadcast."""
+        places = self._places_of(names)
+        return places & _INSIDE > 0, places & _GROUP > 0
 
     def direction(self, source: str, target: str) -> str:
         """What is sent to a group, or to everyone, stays on its sender's side."""

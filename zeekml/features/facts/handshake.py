@@ -1,13 +1,13 @@
 """Facts about a TLS handshake. Versions, ciphers and extensions are left out, as they tell the client's age."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
+from zeekml.features.facts.base import Facts
 from zeekml.features.name_lists import name_lists
 from zeekml.features.protocols import certificate, tls
 
 
-class HelloFacts(NamedTuple):
+class HelloFacts(Facts):
     whole_hello: bool = False
     nameless_hello: bool = False
     offers_web: bool = False
@@ -17,7 +17,7 @@ class HelloFacts(NamedTuple):
     """It has made-up values, as most browsers send to keep servers tolerant."""
 
 
-class CertificateFacts(NamedTuple):
+class CertificateFacts(Facts):
     certificate_seen: bool = False
     lone_certificate: bool = False
     self_signed: bool = False

@@ -1,7 +1,6 @@
 """Facts about a DNS query, besides its name."""
 
-from typing import NamedTuple
-
+from zeekml.features.facts.base import Facts
 from zeekml.features.protocols import dns
 from zeekml.features.talks import Talk
 from zeekml.sensors.batch import TCP
@@ -9,7 +8,7 @@ from zeekml.sensors.batch import TCP
 _PRIVATE_TYPES = 65280
 
 
-class LookupFacts(NamedTuple):
+class LookupFacts(Facts):
     asks_text: bool
     asks_raw_data: bool
     """NULL, or a type for private use."""

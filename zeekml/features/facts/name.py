@@ -2,8 +2,10 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from zeekml.features.facts.base import Facts
 from zeekml.features.facts.shapes import switches
 from zeekml.features.name_lists import LISTED, UNLISTED, name_lists, registered_domain
 
@@ -15,7 +17,7 @@ _SERVICE_LABEL = re.compile(r"(?:^|\.)_[a-z]")
 _ADDRESS_INSIDE = re.compile(r"(?:^|[a-z.-])(?:\d{1,3}[.-]){3}\d{1,3}[.-]|(?:[0-9a-f]\.){16}")
 
 
-class NameFacts(NamedTuple):
+class NameFacts(Facts):
     named: bool = False
     local: bool = False
     """It has no dot, an ending that sites use for themselves, or a domain that cannot exist."""
@@ -54,7 +56,8 @@ def name_facts(name: str) -> NameFacts:
         return NameFacts(named=True, local=True, ending_standing=_STANDING_OF_UNKNOWN)
     domain = registered_domain(name) or ".".join(name.split(".")[-2:])
     prefix = name[: -len(domain) - 1].encode() if name != domain else b""
-    return _domain_facts(domain, prefix not in (b"", b"www"))._replace(
+    return replace(
+        _domain_facts(domain, prefix not in (b"", b"www")),
         tells_address=name_lists().tells_address(name),
         prefix_length=len(prefix),
         prefix_longest_label=max(map(len, prefix.split(b"."))),
@@ -74,8 +77,9 @@ def _domain_facts(domain: str, has_prefix: bool) -> NameFacts:
     is_dynamic = ("." in parent and lists.is_dynamic(parent)) or (has_prefix and lists.is_dynamic(domain))
     if not is_dynamic and "." in parent and lists.rank(parent) != UNLISTED:
         # The provider may have chosen the label, so its spelling says nothing.
-        return facts._replace(rank=max(lists.rank(domain), LISTED), rented=True)
-    return facts._replace(
+        return replace(facts, rank=max(lists.rank(domain), LISTED), rented=True)
+    return replace(
+        facts,
         rank=UNLISTED if is_dynamic else lists.rank(domain),
         dynamic=is_dynamic,
         domain_length=len(label),

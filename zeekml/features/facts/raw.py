@@ -1,10 +1,10 @@
 """Facts about bytes of no protocol that is known, and about what an ICMP message carries."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
+from zeekml.features.facts.base import Facts
 from zeekml.features.facts.shapes import (
     MACHINE_CODE,
     PROGRAM,
@@ -29,7 +29,7 @@ _STAMP = 16
 """A ping may begin with a time of that many bytes."""
 
 
-class RawFacts(NamedTuple):
+class RawFacts(Facts):
     server_first: bool
     said_length: int
     said_printable: float
@@ -51,7 +51,7 @@ class RawFacts(NamedTuple):
     tells_of_victim: int
 
 
-class PingFacts(NamedTuple):
+class PingFacts(Facts):
     ping_length: int
     ping_filler: float
     """The share of bytes that repeat or count on from the one before, as pings fill their space."""

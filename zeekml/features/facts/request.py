@@ -2,8 +2,8 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
+from zeekml.features.facts.base import Facts
 from zeekml.features.facts.shapes import plain, printable_share, switches, victim_details
 from zeekml.features.name_lists import name_lists
 from zeekml.features.protocols.http import Message
@@ -26,7 +26,7 @@ _BROWSERS_OWN = (b"referer", b"origin", b"upgrade-insecure-requests", b"sec-fetc
 _CONDITIONS = (b"if-modified-since", b"if-none-match", b"range", b"if-range")
 
 
-class HeaderFacts(NamedTuple):
+class HeaderFacts(Facts):
     whole_head: bool = False
     """If not, the headers that seem to be missing are unknown, and count as there."""
     headers: int = 0
@@ -57,7 +57,7 @@ class HeaderFacts(NamedTuple):
     """Those that begin with X-, and SOAPAction."""
 
 
-class TargetFacts(NamedTuple):
+class TargetFacts(Facts):
     post: bool = False
     other_method: bool = False
     connect: bool = False
@@ -80,14 +80,14 @@ class TargetFacts(NamedTuple):
     longest_token: int = 0
 
 
-class CookieFacts(NamedTuple):
+class CookieFacts(Facts):
     cookie_length: int = 0
     cookie_nameless: bool = False
     cookie_lone_token: int = 0
     """The length of a cookie that is alone, and all of one encoding."""
 
 
-class BodyFacts(NamedTuple):
+class BodyFacts(Facts):
     body_length: int = 0
     body_binary: bool = False
     body_encoded: bool = False

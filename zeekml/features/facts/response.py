@@ -1,11 +1,11 @@
 """Facts about the answer to an HTTP request, as far as a session's bytes reach into it."""
 
 import re
-from typing import NamedTuple
+from functools import lru_cache
 
-from zeekml.features.facts.request import TargetFacts
+from zeekml.features.facts.base import Facts
 from zeekml.features.facts.shapes import MACHINE_CODE, PROGRAM, is_script, is_shell, plain, printable_share
-from zeekml.features.protocols.http import Message
+from zeekml.features.protocols import http
 
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,8}\r\n")
 _KNOWN_FILE = re.compile(
@@ -17,7 +17,7 @@ _ENCODED = re.compile(rb"[A-Za-z0-9+/=_-]{32,}")
 _FEWEST_BYTES = 8
 
 
-class ResponseFacts(NamedTuple):
+class ResponseFacts(Facts):
     answered: bool = False
     status_ok: bool = False
     status_missing_page: bool = False
@@ -42,7 +42,12 @@ class ResponseFacts(NamedTuple):
 NO_RESPONSE = ResponseFacts()
 
 
-def response_facts(response: Message, asked: TargetFacts) -> ResponseFacts:
+@lru_cache(1 << 10)
+def response_facts(answer: bytes, program_file: bool, no_extension: bool) -> ResponseFacts:
+    """The last two are facts of what was asked for."""
+    response = http.final_response(answer)
+    if not response:
+        return NO_RESPONSE
     status, headers, body = response.first_line[9:12], response.headers, response.body
     if b"transfer-encoding" in headers and (size := _CHUNK_SIZE.match(body)):
         body = body[size.end() :]
@@ -54,7 +59,7 @@ def response_facts(response: Message, asked: TargetFacts) -> ResponseFacts:
     is_binary = len(body) >= _FEWEST_BYTES and not is_text and not _is_other_alphabet(body)
     is_opaque = not is_program and not is_known and (is_binary or bool(_ENCODED.match(body)))
     is_for_windows = is_program and not body.startswith((b"\x7fELF", b"\xcf\xfa", b"\xca\xfe"))
-    is_misnamed = not asked.program_file and (is_for_windows or not asked.no_extension)
+    is_misnamed = not program_file and (is_for_windows or not no_extension)
     text = plain(body) if is_text else ""
     return ResponseFacts(
         answered=True,

@@ -1,10 +1,12 @@
 """Facts that every session has: its kind of protocol, its port, and where its ends are."""
 
-from typing import NamedTuple
+from functools import lru_cache
 
-from zeekml.features.facts.name import NameFacts
+from zeekml.features.facts.base import Facts
+from zeekml.features.facts.name import NO_NAME, NameFacts, name_facts
 from zeekml.features.name_lists import POPULAR, UNLISTED
 from zeekml.features.protocols import http, tls
+from zeekml.features.protocols.service import Service
 from zeekml.features.surroundings import Surroundings
 from zeekml.features.talks import Talk
 from zeekml.sensors.batch import UDP
@@ -26,7 +28,7 @@ _MOST_DOUBT = 4
 _RANDOM_SPELLING = 12
 
 
-class SettingFacts(NamedTuple):
+class SettingFacts(Facts):
     http: bool
     tls: bool
     """Or QUIC."""
@@ -54,19 +56,32 @@ class SettingFacts(NamedTuple):
     """An inside server goes by a popular site's name, and was not looked up. That name then has no facts."""
 
 
-def setting_facts(talk: Talk, around: Surroundings, name: NameFacts, is_impostor: bool) -> SettingFacts:
-    service, port, direct = talk.service.name, around.port, not talk.service.indirect
+def setting_facts(talk: Talk, around: Surroundings) -> tuple[Facts, ...]:
+    """With the facts of the server's name, if it has one."""
+    service = talk.service
+    is_unknown = service.name is None and len(talk.said) + len(talk.answer) >= _FEWEST_BYTES
+    lost_name = service.server is None and _may_have_lost_name(talk)
+    return _setting_and_name(service, around, talk.protocol, is_unknown, lost_name)
+
+
+@lru_cache(1 << 13)
+def _setting_and_name(
+    spoken: Service, around: Surroundings, protocol: int, is_unknown: bool, lost_name: bool
+) -> tuple[Facts, ...]:
+    service, port, direct = spoken.name, around.port, not spoken.indirect
+    name = _name_of(spoken, around)
+    is_impostor = name.rank == POPULAR and around.server_inside and direct and not around.looked_up_as
     server_inside = around.server_inside if direct else name.local
     has_port = direct and service != "icmp"
-    return SettingFacts(
+    setting = SettingFacts(
         service == "http",
         service == "ssl" or service == "quic",
         service == "dns",
         service == "icmp",
-        service is None and len(talk.said) + len(talk.answer) >= _FEWEST_BYTES,
+        is_unknown,
         service == "smtp" or service == "ftp",
         service == "irc",
-        talk.protocol == UDP,
+        protocol == UDP,
         around.midstream,
         around.to_group,
         server_inside,
@@ -77,22 +92,29 @@ def setting_facts(talk: Talk, around: Surroundings, name: NameFacts, is_impostor
         direct and around.looked_up_as is not None,
         direct and around.sees_lookups and around.looked_up_as is None and not server_inside,
         around.asked_own_address and service != "dns",
-        _MOST_DOUBT if is_impostor else 0 if server_inside else _doubt(name, talk),
+        _MOST_DOUBT if is_impostor else 0 if server_inside else _doubt(name, lost_name),
         is_impostor,
     )
+    return (setting, name) if name.named and not is_impostor else (setting,)
 
 
-def _doubt(name: NameFacts, talk: Talk) -> int:
+def _name_of(service: Service, around: Surroundings) -> NameFacts:
+    if around.to_group:
+        return NO_NAME
+    own_name = None if service.names_address() else service.server
+    name = own_name or (None if service.indirect else around.looked_up_as)
+    return name_facts(name) if name else NO_NAME
+
+
+def _doubt(name: NameFacts, lost_name: bool) -> int:
     if name.dynamic or (name.rank == UNLISTED and name.domain_oddness > _RANDOM_SPELLING):
         return _MOST_DOUBT
     if name.named:
         return POPULAR - name.rank
-    return 1 if _may_have_lost_name(talk) else 3
+    return 1 if lost_name else 3
 
 
 def _may_have_lost_name(talk: Talk) -> bool:
-    if talk.service.server is not None:
-        return False
     if talk.service.name == "ssl":
         return not tls.hello_of(talk.said).whole
     if talk.service.name == "http":

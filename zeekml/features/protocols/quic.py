@@ -85,7 +85,7 @@ def server_name(datagrams: Iterable[bytes]) -> bytes:
                 continue
             keys = own_keys
         pieces += _crypto_frames(frames)
-        if name := tls.name_in_hello(up_to_first_hole(pieces)):
+        if name := tls.read_hello(up_to_first_hole(pieces)).name:
             return name
     return b""
 

@@ -45,7 +45,7 @@ def identify(payload: bytes, protocol: int, ports: tuple[int, int], said: Messag
             return service_of("quic", quic.server_name(said))
         return service_of(greetings.of_datagram(payload, ports))
     if payload.startswith(tls.HANDSHAKE_RECORD):
-        return service_of("ssl", tls.server_name(said[0]))
+        return service_of("ssl", tls.hello_of(said[0]).name)
     if http.START.match(payload):
         return service_of("http", *http.names(said[0]))
     if ports[1] == DNS_PORTS[0]:

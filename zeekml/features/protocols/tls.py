@@ -1,8 +1,10 @@
 """What TLS handshakes show (RFC 8446, sections 4.1.2 and 5.1; RFC 6066, section 3; RFC 5246, section 7.4.2)."""
 
 import struct
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
+
+import msgspec
 
 HANDSHAKE_RECORD = b"\x16\x03"
 _RECORD_HEADER, _MESSAGE_HEADER = 5, 4
@@ -15,7 +17,9 @@ _BEFORE_NAME = 5
 _type_and_length = struct.Struct("!HH").unpack_from
 
 
-class Hello(NamedTuple):
+class Hello(msgspec.Struct, frozen=True, gc=False):
+    name: bytes = b""
+    """The server's. Empty unless all of it is there. What follows it may be missing."""
     whole: bool = False
     greases: bool = False
     protocols: bytes = b""
@@ -28,25 +32,22 @@ class Chain(NamedTuple):
     """The server's own certificate, as far as it is there."""
 
 
-def server_name(stream: bytes) -> bytes:
-    """From what a client sends first."""
-    return name_in_hello(_messages(stream))
-
-
-def name_in_hello(hello: bytes) -> bytes:
-    """Empty unless all of the name is there. What follows it may be missing."""
-    content = next(_extensions(hello, _SERVER_NAME), b"")
-    name_end = _BEFORE_NAME + _number(content, _BEFORE_NAME - 2, 2)
-    return content[_BEFORE_NAME:name_end] if name_end <= len(content) else b""
-
-
+@lru_cache(1 << 12)
 def hello_of(stream: bytes) -> Hello:
-    hello = _messages(stream)
+    """From what a client sends first. No two are alike, but each is asked about several times."""
+    return read_hello(_messages(stream))
+
+
+def read_hello(hello: bytes) -> Hello:
+    """Without the records around it."""
     if not hello.startswith(_CLIENT_HELLO) or len(hello) <= _SESSION_ID:
         return Hello()
     ciphers_at = _SESSION_ID + 1 + hello[_SESSION_ID]
-    *_, protocols = b"", *_extensions(hello, _PROTOCOLS)
+    compression_at = ciphers_at + 2 + _number(hello, ciphers_at, 2)
+    names, protocols = _extensions(hello, compression_at + 1 + _number(hello, compression_at, 1))
+    name_end = _BEFORE_NAME + _number(names, _BEFORE_NAME - 2, 2)
     return Hello(
+        name=names[_BEFORE_NAME:name_end] if name_end <= len(names) else b"",
         whole=len(hello) >= _MESSAGE_HEADER + _number(hello, 1, 3),
         greases=_is_grease(hello[ciphers_at + 2 : ciphers_at + 4]),
         protocols=protocols,
@@ -87,20 +88,19 @@ def _messages(stream: bytes) -> bytes:
     return b"".join(fragments)
 
 
-def _extensions(hello: bytes, kind: int) -> Iterator[bytes]:
-    """The content of each of that type. The last may be cut."""
-    if not hello.startswith(_CLIENT_HELLO):
-        return
-    at = _SESSION_ID
-    for size in (1, 2, 1):  # session id, cipher suites, compression methods
-        at += size + _number(hello, at, size)
-    end = min(at + 2 + _number(hello, at, 2), len(hello))
-    at += 2
-    while (start := at + 4) <= end:
-        found, length = _type_and_length(hello, at)
+def _extensions(hello: bytes, at: int) -> tuple[bytes, bytes]:
+    """Of the list at that place: the first with names, and the last with protocols. Either may be cut."""
+    names, protocols = None, b""
+    hello = hello[: at + 2 + _number(hello, at, 2)]
+    at, size = at + 2, len(hello)
+    while (start := at + 4) <= size:
+        kind, length = _type_and_length(hello, at)
         at = start + length
-        if found == kind:
-            yield hello[start : min(at, end)]
+        if kind == _PROTOCOLS:
+            protocols = hello[start:at]
+        elif kind == _SERVER_NAME and names is None:
+            names = hello[start:at]
+    return names or b"", protocols
 
 
 def _number(data: bytes, at: int, size: int) -> int:
