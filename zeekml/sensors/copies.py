@@ -11,28 +11,36 @@ COPY_WAIT = SECOND // 20
 _BODY_BYTES = 32
 """These hold the transport header with its checksum, and so stand for the whole packet."""
 _MAX_REMEMBERED = 1 << 16
-_KEEP_FIRST = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_FACTORS = _MIX * np.arange(3, 21, 2, dtype=np.uint64)
+_HEADER_BYTES = 40
+
+
+def _mask(size: int, *kept: range) -> np.ndarray:
+    """Words that leave only those of so many bytes."""
+    return np.array([0xFF * any(at in each for each in kept) for at in range(size)], np.uint8).view(np.uint64)
+
+
+_LASTING = np.array([_mask(_HEADER_BYTES, range(2, 8), range(12, 20)), _mask(_HEADER_BYTES, range(4, 6), range(8, 40))])
+"""Of an IPv4 header: the length, the id, the fragment's place and the addresses. Of IPv6: the length and addresses."""
+_KEEP_FIRST = np.array([_mask(_BODY_BYTES, range(count)) for count in range(_BODY_BYTES + 1)])
 
 
 def fingerprints(buffer: Bytes, start: np.ndarray, ip: Network, captured_end: np.ndarray) -> np.ndarray:
     """A hash of what neither a switch nor a router changes in each datagram."""
-    # In IPv4 that is the length, the id and the fragment's place. In IPv6 it is the length.
-    words = [buffer.field(start + 2 + 2 * ip.v6, "<u8") & _KEEP_FIRST[np.where(ip.v6, 2, 6)]]
-    words.append(buffer.field(start + np.where(ip.v6, 8, 12), "<u8"))
-    if ip.v6.any():
-        words += [buffer.field(start + at, "<u8") * ip.v6 for at in (16, 24, 32)]
     present = np.minimum(captured_end, ip.end) - ip.body
-    for at in range(0, _BODY_BYTES, 8):
-        words.append(buffer.field(ip.body + at, "<u8") & _KEEP_FIRST[(present - at).clip(0, 8)])
+    header = _mixed(buffer, start, _LASTING.take(ip.v6, axis=0))
+    body = _mixed(buffer, ip.body, _KEEP_FIRST.take(present, axis=0, mode="clip"))
+    return header @ _FACTORS[: header.shape[1]] + body @ _FACTORS[header.shape[1] :]
 
-    # A word of zeros adds nothing, so IPv4 hashes alike with or without IPv6 beside it.
-    factors = [0, 1, 2, 3, 4, 5, 6, 7, 8] if ip.v6.any() else [0, 1, 5, 6, 7, 8]
-    hashed = np.zeros(len(start), np.uint64)
-    for factor, word in zip(factors, words, strict=True):
-        mixed = word * _MIX
-        hashed += (mixed ^ mixed >> np.uint64(29)) * np.uint64(int(_MIX) * (2 * factor + 3) % 2**64)
-    return hashed
+
+def _mixed(buffer: Bytes, at: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """A row of words from each offset: what its mask leaves of them, with their bits stirred."""
+    words = buffer.field(at, f"V{masks.itemsize * masks.shape[1]}").view(np.uint64).reshape(masks.shape)
+    words &= masks
+    words *= _MIX
+    words ^= words >> np.uint64(29)
+    return words
 
 
 def are_copies(prints: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -41,6 +41,10 @@ class Bytes:
     def u32(self, at: np.ndarray) -> np.ndarray:
         return self.field(at, ">u4").astype(np.int64)
 
+    def words(self, at: np.ndarray, count: int) -> np.ndarray:
+        """The ``u32`` at each offset, then those behind them, and so on. One read of several costs little more."""
+        return self.field(at, f"V{4 * count}").view(">u4").reshape(-1, count).T.astype(np.int64, order="C")
+
 
 @dataclass(frozen=True)
 class Network:
@@ -58,11 +62,12 @@ class Network:
 
 def network(buffer: Bytes, start: np.ndarray, captured_end: np.ndarray, wire_end: np.ndarray) -> Network:
     """Decode the IP header at each ``start``."""
-    first = buffer.u8(start)
-    v6 = first >> 4 == 6
-    header = np.where(v6, 40, (first & 15) * 4)
-    stated = buffer.u16(start + 2 + 2 * v6)
-    protocol = buffer.u8(start + 9 - 3 * v6)
+    first, second, third = buffer.words(start, 3)
+    version = first >> 28
+    v6 = version == 6
+    header = np.where(v6, 40, (first >> 24 & 15) * 4)
+    stated = np.where(v6, second >> 16, first & 0xFFFF)
+    protocol = np.where(v6, second >> 8, third >> 16) & 0xFF
     # Segmentation offload leaves the length at zero.
     end = np.where(stated == 0, wire_end, start + stated + 40 * v6)
     body = start + header
@@ -74,8 +79,8 @@ def network(buffer: Bytes, start: np.ndarray, captured_end: np.ndarray, wire_end
         units = buffer.u8(at + 1)
         body[rows] += np.where(protocol[rows] == _AUTHENTICATION, (units + 2) * 4, (units + 1) * 8)
         protocol[rows] = buffer.u8(at)
-    fragment = np.where(v6, protocol == FRAGMENT, buffer.u16(start + 6) & 0x3FFF != 0)
-    valid = (v6 | (first >> 4 == 4)) & (header >= 20) & (body <= np.minimum(captured_end, end))
+    fragment = np.where(v6, protocol == FRAGMENT, second & 0x3FFF != 0)
+    valid = (v6 | (version == 4)) & (header >= 20) & (body <= np.minimum(captured_end, end))
     return Network(valid, v6, protocol, body, end, fragment)
 
 
@@ -99,9 +104,10 @@ def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport
     """Decode what follows each IP header. Only TCP, UDP and ICMP have payload."""
     tcp = ip.protocol == TCP
     fixed = FIXED_HEADER[ip.protocol]
-    ports = buffer.u32(ip.body) * (tcp | (ip.protocol == UDP))
-    # This word of a TCP header has its length, its flags and its window.
-    word = buffer.u32(ip.body + 12) * tcp
+    # The fourth word of a TCP header has its length, its flags and its window.
+    ports, sequence, acknowledged, word = buffer.words(ip.body, 4)
+    ports *= tcp | (ip.protocol == UDP)
+    word *= tcp
     header = np.where(tcp, (word >> 28) * 4, fixed)
     payload = (ip.end - ip.body - header) * (fixed > 0)
     valid = ip.valid & (ip.body + fixed <= captured_end) & (header >= fixed) & (payload >= 0)
@@ -110,8 +116,8 @@ def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport
         source_port=ports >> 16,
         destination_port=ports & 0xFFFF,
         flags=word >> 16 & 0xFF,
-        sequence=buffer.u32(ip.body + 4) * tcp,
-        acknowledged=buffer.u32(ip.body + 8) * tcp,
+        sequence=sequence * tcp,
+        acknowledged=acknowledged * tcp,
         window=word & 0xFFFF,
         header_length=header,
         payload_length=payload,
