@@ -42,7 +42,7 @@ def outcomes(flow: np.ndarray) -> np.ndarray:
     sent, received = flow[:, COLUMN["TotLen Fwd Pkts"]] > 0, flow[:, COLUMN["TotLen Bwd Pkts"]] > 0
     is_silent = flow[:, COLUMN["Tot Bwd Pkts"]] == 0
     is_reset = (flow[:, COLUMN["RST Flag Cnt"]] > 0) & ~received
-    return np.select([is_silent, is_reset, sent & received], [SILENT, RESET, SERVED], EMPTY)
+    return np.where(is_silent, SILENT, np.where(is_reset, RESET, np.where(sent & received, SERVED, EMPTY)))
 
 
 class AbnormalFlows:

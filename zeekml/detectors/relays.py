@@ -8,8 +8,9 @@ import numpy as np
 from zeekml.detectors.base import Detector
 from zeekml.detectors.servers import FEW_HOSTS
 from zeekml.detectors.signals import ENOUGH, Crowd, Signal
+from zeekml.features.arrays import run_starts
 from zeekml.features.extract import Features
-from zeekml.features.packets import Packets, run_starts
+from zeekml.features.packets import Packets
 from zeekml.features.protocols.service import Service
 from zeekml.sensors.batch import SESSION
 

@@ -195,16 +195,14 @@ class Activity:
 
     def in_order(self, wanted: np.ndarray) -> np.ndarray:
         """The numbers of the rows where ``wanted`` is true, in the order of their times."""
-        rows = np.flatnonzero(wanted)
-        return rows[np.argsort(self.time[rows], kind="stable")]
+        rows = wanted.nonzero()[0]
+        return rows[self.time[rows].argsort(kind="stable")]
 
     def reports(self, wanted: np.ndarray) -> Iterator[Report]:
         """The rows where ``wanted`` is true, in the order of their times. Each costs about two microseconds."""
         return self.at(self.in_order(wanted))
 
     def at(self, rows: np.ndarray | list[int]) -> Iterator[Report]:
-        if not len(rows):
-            return iter(())
         return map(Report._make, self.columns(rows, *Report._fields))
 
     def report(self, row: int) -> Report:
@@ -216,8 +214,10 @@ class Activity:
 
     def columns(self, rows: np.ndarray | list[int], *names: str) -> Iterator[tuple]:
         """Only these fields of those rows, for a loop that most connections pass through."""
+        if not len(rows):
+            return iter(())
         rows = np.asarray(rows, np.intp)
-        return zip(*(getattr(self, name)[rows].tolist() for name in names), strict=True)
+        return zip(*[getattr(self, name)[rows].tolist() for name in names], strict=True)
 
     @cached_property
     def is_attempt(self) -> np.ndarray:
@@ -235,7 +235,7 @@ class Activity:
 
 
 def are_pings(protocol: np.ndarray, kind: np.ndarray) -> np.ndarray:
-    return np.any([(protocol == icmp) & (kind == echo) for icmp, echo in ECHO_REQUEST.items()], axis=0)
+    return (protocol == ICMP) & (kind == ECHO_REQUEST[ICMP]) | (protocol == ICMP6) & (kind == ECHO_REQUEST[ICMP6])
 
 
 def texts(values: list) -> np.ndarray:

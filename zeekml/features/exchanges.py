@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zeekml.features.packets import Packets, is_run_start, run_starts
+from zeekml.features.arrays import is_among, is_run_start, run_starts
+from zeekml.features.packets import Packets
 from zeekml.features.protocols.service import DNS_PORTS
 from zeekml.sensors.batch import ICMP, ICMP6, LATER, TCP, UDP, Batch
 from zeekml.sensors.headers import ACK, SYN, begins_request
@@ -70,7 +71,7 @@ def _begins_exchange(batch: Batch, packets: Packets, rows: np.ndarray) -> np.nda
     report, from_originator = packets.connection[rows], ~packets.backward[rows]
     protocol = batch.protocols[report]
     is_request = (protocol == TCP) & begins_request(packets.first_word(rows))
-    is_query = (protocol == UDP) & np.isin(batch.ports[report, 1], DNS_PORTS)
+    is_query = (protocol == UDP) & is_among(batch.ports[report, 1], DNS_PORTS)
     # A model knows ICMP as a series of messages, so a sample of it stays whole.
     said = np.flatnonzero(from_originator)
     is_icmp = np.zeros(len(rows), bool)

@@ -6,11 +6,12 @@ from itertools import chain
 
 import numpy as np
 
+from zeekml.features.arrays import is_among, run_starts
 from zeekml.features.exchanges import cut_exchanges
 from zeekml.features.flow import COLUMN
 from zeekml.features.one_sided import are_one_sided, with_answers
 from zeekml.features.openings import Openings
-from zeekml.features.packets import Packets, decode, run_starts
+from zeekml.features.packets import Packets, decode
 from zeekml.features.protocols.service import Service, identify
 from zeekml.features.sessions import Sessions
 from zeekml.features.talks import Talk, talks_of
@@ -62,7 +63,8 @@ class Features:
     def services(self) -> list[Service]:
         """One for each of ``sessions``."""
         sessions, batch = self.sessions, self.batch
-        protocols, ports = batch.protocols[sessions.report].tolist(), batch.ports[sessions.report].tolist()
+        protocols = batch.protocols[sessions.report].tolist()
+        ports = zip(*batch.ports[sessions.report].T.tolist(), strict=True)
         said = chain.from_iterable(openings.said for openings in self.openings)
         return list(map(identify, sessions.texts.tolist(), protocols, ports, said))
 
@@ -96,7 +98,7 @@ class Features:
     @cached_property
     def is_icmp_error(self) -> np.ndarray:
         protocols, kind = self.batch.protocols, self.batch.ports[:, 0]
-        return np.any([(protocols == icmp) & np.isin(kind, errors) for icmp, errors in ICMP_ERRORS.items()], axis=0)
+        return np.any([(protocols == icmp) & is_among(kind, errors) for icmp, errors in ICMP_ERRORS.items()], axis=0)
 
     @cached_property
     def is_reaction(self) -> np.ndarray:
@@ -129,8 +131,8 @@ class Features:
 
     def late_starters(self) -> int:
         """How many connections have their first payload in a later exchange, as their first packets had none."""
-        reports = np.unique(self.sessions.report[self.batch.has(LATER)[self.sessions.report]])
-        return int(np.count_nonzero(~self.batch.totals_before[reports, 2:].any(axis=1)))
+        has_session = np.bincount(self.sessions.report, minlength=len(self.batch)) > 0
+        return int(np.count_nonzero(has_session & self.batch.has(LATER) & ~self.batch.totals_before[:, 2:].any(axis=1)))
 
 
 def extract(batch: Batch) -> Features:

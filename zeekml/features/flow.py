@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zeekml.features.packets import Packets, is_run_start, run_starts, start_of_own_run
+from zeekml.features.arrays import is_run_start, run_lengths, run_starts, start_of_own_run, steps
+from zeekml.features.packets import Packets
 from zeekml.sensors.batch import SECOND, TCP
 from zeekml.sensors.headers import ACK, CWR, ECE, FIN, PSH, RST, SYN, URG
 
@@ -63,7 +64,7 @@ class _Stats(NamedTuple):
 def flow_features(packets: Packets, protocols: np.ndarray, ports: np.ndarray) -> np.ndarray:
     """One row of 78 per connection. ``ports`` are the forward direction's destination ports."""
     time = _never_back(packets.time, packets.connection)
-    gap = np.diff(time, prepend=0) * ~is_run_start(packets.connection)
+    gap = steps(time) * ~is_run_start(packets.connection)
     columns = {"Dst Port": ports, "Protocol": protocols}
     columns |= _both_directions(packets, gap)
     columns |= _active_and_idle(packets.connection, gap, packets.connections)
@@ -88,7 +89,7 @@ def _both_directions(packets: Packets, gap: np.ndarray) -> Columns:
     iat = _stats(gap[has_gap], connection[has_gap], n)
     per_second = _ratio(np.full(n, SECOND), iat.total)
     flag_counts = np.zeros((n, len(_FLAG_NAMES)), np.uint16)
-    flag_counts[connection[first]] = np.add.reduceat(_FLAG_BITS[packets.flags], first)
+    flag_counts[connection[first]] = np.add.reduceat(_FLAG_BITS.take(packets.flags, axis=0), first)
     return {
         "Flow Duration": iat.total,
         "Flow Byts/s": length.total * per_second,
@@ -113,9 +114,10 @@ def _each_direction(packets: Packets, time: np.ndarray, protocols: np.ndarray) -
     side, flags, payload_length = _sides(packets)[by_side], packets.flags[by_side], packets.payload_length[by_side]
     first, has_gap = run_starts(side), ~is_run_start(side)
     length = _stats(payload_length, side, sides)
-    iat = _stats(np.diff(time[by_side], prepend=0)[has_gap], side[has_gap], sides)
-    header = _stats(packets.header_length[by_side], side, sides)
-    first_window = np.full(sides, -1)
+    iat = _stats(steps(time[by_side])[has_gap], side[has_gap], sides)
+    header = packets.header_length[by_side]
+    first_window, least_header = np.full(sides, -1), np.zeros(sides)
+    least_header[side[first]] = np.minimum.reduceat(header, first)
     first_window[side[first]] = packets.window[by_side[first]]
     return {
         "Tot {} Pkts": length.size,
@@ -126,10 +128,10 @@ def _each_direction(packets: Packets, time: np.ndarray, protocols: np.ndarray) -
         **iat.named("{} IAT"),
         "{} PSH Flags": np.bincount(side[flags & PSH > 0], minlength=sides),
         "{} URG Flags": np.bincount(side[flags & URG > 0], minlength=sides),
-        "{} Header Len": header.total,
-        "{} Seg Size Min": header.min,
+        "{} Header Len": np.bincount(side, header, sides),
+        "{} Seg Size Min": least_header,
         "{} Act Data Pkts": np.bincount(side[payload_length > 0], minlength=sides),
-        "Init {} Win Byts": np.where(np.tile(protocols == TCP, 2), first_window, -1),
+        "Init {} Win Byts": np.where(np.concatenate([protocols == TCP] * 2), first_window, -1),
     }
 
 
@@ -151,10 +153,10 @@ def _stats(values: np.ndarray, group: np.ndarray, groups: int) -> _Stats:
     if len(values):
         values = values.astype(np.float64)
         first = run_starts(group)
-        size = np.diff(first, append=len(values))
+        size = run_lengths(first, len(values))
         total = np.add.reduceat(values, first)
         mean = total / size
-        squares = np.add.reduceat((values - np.repeat(mean, size)) ** 2, first)
+        squares = np.add.reduceat((values - mean.repeat(size)) ** 2, first)
         std = np.sqrt(squares / np.maximum(size - 1, 1))
         extremes = np.maximum.reduceat(values, first), np.minimum.reduceat(values, first)
         table[:, group[first]] = size, total, mean, std, *extremes
@@ -165,8 +167,8 @@ def _bulk(packets: Packets, time: np.ndarray) -> Columns:
     """Per side. A bulk is a run of payload packets in one direction, without a long gap."""
     rows = np.flatnonzero(packets.payload_length)
     side, time = _sides(packets)[rows], time[rows]
-    first = np.flatnonzero(is_run_start(side) | (np.diff(time, prepend=0) > _BULK_GAP))
-    count = np.diff(first, append=len(rows))
+    first = np.flatnonzero(is_run_start(side) | (steps(time) > _BULK_GAP))
+    count = run_lengths(first, len(rows))
     first, count = first[count >= _BULK_PACKETS], count[count >= _BULK_PACKETS]
     bytes_before = np.concatenate([[0], np.cumsum(packets.payload_length[rows])])
 

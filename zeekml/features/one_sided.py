@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from zeekml.features.packets import Packets, is_run_start, start_of_own_run
+from zeekml.features.arrays import is_run_start, start_of_own_run, steps
+from zeekml.features.packets import Packets
 from zeekml.sensors.batch import PACKET_BUDGET
 from zeekml.sensors.headers import ACK, FIN, PSH, RST, SYN
 
@@ -64,5 +65,5 @@ def _acknowledges(packets: Packets) -> np.ndarray:
 
 
 def _newly_acknowledged(packets: Packets, rows: np.ndarray) -> np.ndarray:
-    size = np.diff(packets.acknowledged[rows], prepend=0) % _SEQUENCES
+    size = steps(packets.acknowledged[rows]) % _SEQUENCES
     return size * (~is_run_start(packets.connection[rows]) & (size < _MAX_ACKNOWLEDGED_AT_ONCE))

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from zeekml.features.packets import Packets, run_starts, start_of_own_run
+from zeekml.features.arrays import run_starts, start_of_own_run
+from zeekml.features.packets import Packets
 from zeekml.features.protocols.stream import up_to_first_hole
 from zeekml.sensors.batch import OPENING_BYTES, TCP
 from zeekml.sensors.headers import RST, SYN
@@ -47,7 +48,8 @@ class Openings:
         rows = rows[answers_so_far == answers_so_far[start_of_own_run(packets.connection[rows])]]
         sizes = np.zeros(packets.connections, np.int64)
         np.maximum.at(sizes, packets.connection[rows], _places(packets, rows) + packets.payload_length[rows])
-        sizes[np.unique(packets.connection[rows[packets.backward[rows]]])] *= -1
+        greeted = packets.connection[rows[packets.backward[rows]]]
+        sizes[greeted] = -sizes[greeted]
         return sizes[self.connections]
 
     @cached_property
@@ -67,17 +69,22 @@ class Openings:
         room = limit[packets.connection[rows]] - place
         rows, place, room = rows[room > 0], place[room > 0], room[room > 0]
 
-        data, starts, places = packets.buffer.data, packets.payload_start[rows], place.tolist()
-        ends = starts + np.minimum(packets.payload_captured[rows], room).clip(max=OPENING_BYTES)
-        pieces = tuple([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
-        firsts, nexts = np.searchsorted(packets.connection[rows], [self.connections, self.connections + 1]).tolist()
-        messages = [pieces[first:end] for first, end in zip(firsts, nexts, strict=True)]
+        data, connection, starts = packets.buffer.data, packets.connection[rows], packets.payload_start[rows]
+        lengths = np.minimum(np.minimum(packets.payload_captured[rows], room), OPENING_BYTES)
+        pieces = [data[start:end] for start, end in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)]
+        firsts, nexts = connection.searchsorted([self.connections, self.connections + 1]).tolist()
+        messages = [
+            (b"".join(pieces[first:end]),) if is_joined and end > first else tuple(pieces[first:end])
+            for first, end, is_joined in zip(firsts, nexts, is_stream[self.connections].tolist(), strict=True)
+        ]
 
-        # Most streams are one piece, which is in its place.
-        is_in_pieces = np.bincount(packets.connection[rows], 1 + (place != 0), packets.connections) > 1
-        for index in np.flatnonzero((is_stream & is_in_pieces)[self.connections]).tolist():
-            own_places = places[firsts[index] : nexts[index]]
-            messages[index] = (up_to_first_hole(zip(own_places, messages[index], strict=True)),)
+        # That was right for most streams: each of their pieces belongs behind those that came before it.
+        before = lengths.cumsum() - lengths
+        is_misplaced = place != before - before[start_of_own_run(connection)]
+        is_in_disorder = is_stream & (np.bincount(connection[is_misplaced], minlength=packets.connections) > 0)
+        for index in np.flatnonzero(is_in_disorder[self.connections]).tolist():
+            own = slice(firsts[index], nexts[index])
+            messages[index] = (up_to_first_hole(zip(place[own].tolist(), pieces[own], strict=True)),)
         return messages
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from zeekml.detectors.abnormal_flows import outcomes
 from zeekml.features.activity import EMPTY, SERVED, SILENT, Activity, Echo, are_pings, texts
+from zeekml.features.arrays import is_among
 from zeekml.features.extract import Features
 from zeekml.features.facts.raw import ping_facts
 from zeekml.features.fingerprints import fingerprint_of
@@ -43,11 +44,13 @@ def activity_of(features: Features, given: Given, margins: np.ndarray, networks:
     packets_sent, packets_received = from_source(features.totals[:, :2])
     bytes_sent, bytes_received = from_source(features.totals[:, 2:])
     bytes_sent_before, bytes_received_before = from_source(batch.totals_before[:, 2:])
-    by_totals = np.select([packets_received == 0, (bytes_sent > 0) & (bytes_received > 0)], [SILENT, SERVED], EMPTY)
+    by_totals = np.where(
+        packets_received == 0, SILENT, np.where((bytes_sent > 0) & (bytes_received > 0), SERVED, EMPTY)
+    )
     source_inside, target_inside, to_group = networks.places(source.tolist(), target.tolist())
     margin = np.full(len(batch), np.nan)
     np.fmax.at(margin, features.sessions.report, margins)
-    names = _names(features, given)
+    names, is_ping = _names(features, given), are_pings(batch.protocols, source_port)
 
     return Activity(
         clock=batch.clock,
@@ -79,8 +82,8 @@ def activity_of(features: Features, given: Given, margins: np.ndarray, networks:
         bytes_sent_before=bytes_sent_before,
         bytes_received_before=bytes_received_before,
         margin=margin,
-        filler=_filler(features, are_pings(batch.protocols, source_port)),
-        echoes=_echoes(features, are_pings(batch.protocols, source_port)),
+        filler=_filler(features, is_ping),
+        echoes=_echoes(features, is_ping),
         queries=queries_of(features),
         requests=requests_of(features),
         **names | _dialogues(features, names["service"]),  # type: ignore[arg-type]
@@ -125,8 +128,8 @@ def _dialogues(features: Features, services: np.ndarray) -> dict[str, np.ndarray
     """What shows in the packets behind a connection's opening: logins, and remote control."""
     batch, packets, ports = features.batch, features.packets, features.ports[:, 1]
     is_wanted = ~np.fromiter(map(_WITHOUT_LOGINS.__contains__, services.tolist()), bool, len(batch))
-    is_wanted &= batch.has(SESSION) | batch.has(LATER) & ~np.isin(ports, _PORTS_WITHOUT_LOGINS)
-    is_login_datagram = np.isin(ports, _DATAGRAM_LOGIN_PORTS) | (services == "sip")
+    is_wanted &= batch.has(SESSION) | batch.has(LATER) & ~is_among(ports, _PORTS_WITHOUT_LOGINS)
+    is_login_datagram = is_among(ports, _DATAGRAM_LOGIN_PORTS) | (services == "sip")
     is_wanted &= (batch.protocols == TCP) | (batch.protocols == UDP) & is_login_datagram
     rows = np.flatnonzero(is_wanted[packets.connection] & (packets.payload_length > 0))
     columns = packets.connection, packets.backward, packets.payload_length, packets.payload_start

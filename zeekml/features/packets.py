@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from zeekml.features.arrays import run_starts, start_of_own_run
 from zeekml.sensors import headers
 from zeekml.sensors.batch import LATER, SESSION, Batch
 from zeekml.sensors.copies import are_copies, fingerprints
@@ -108,23 +109,6 @@ def decode(batch: Batch) -> Packets:
         payload_start=payload_start,
         payload_captured=(batch.frame_ends[rows] - payload_start).clip(0, payload_length),
     )
-
-
-def is_run_start(groups: np.ndarray) -> np.ndarray:
-    """True where a run of equal values begins."""
-    starts = np.ones(len(groups), bool)
-    np.not_equal(groups[1:], groups[:-1], out=starts[1:])
-    return starts
-
-
-def run_starts(groups: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(is_run_start(groups))
-
-
-def start_of_own_run(groups: np.ndarray) -> np.ndarray:
-    """For each item, where its run of equal values begins: 7 7 7 9 9 gives 0 0 0 3 3."""
-    starts = is_run_start(groups)
-    return np.flatnonzero(starts)[np.cumsum(starts) - 1]
 
 
 def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from zeekml.features.packets import Packets, start_of_own_run
+from zeekml.features.arrays import start_of_own_run
+from zeekml.features.packets import Packets
 from zeekml.sensors.batch import SESSION_BYTES, TCP
 from zeekml.sensors.headers import RST, SYN
 

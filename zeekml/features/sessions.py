@@ -7,9 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from zeekml.features.activity import texts
+from zeekml.features.arrays import is_run_start, start_of_own_run, steps
 from zeekml.features.flow import flow_features
 from zeekml.features.images import session_images
-from zeekml.features.packets import Packets, is_run_start, start_of_own_run
+from zeekml.features.packets import Packets
 from zeekml.features.payload import session_bytes
 from zeekml.sensors.batch import PACKET_BUDGET, SECOND, SESSION_BYTES, UDP
 
@@ -83,7 +84,7 @@ class Sessions:
 def _pattern(packets: Packets) -> np.ndarray:
     position = np.arange(len(packets.connection)) - start_of_own_run(packets.connection)
     direction = np.where(packets.backward, -1, 1)
-    gap = np.diff(packets.time, prepend=0).clip(0) * ~is_run_start(packets.connection) / SECOND
+    gap = steps(packets.time).clip(0) * ~is_run_start(packets.connection) / SECOND
     values = np.array([direction, packets.payload_length, gap, packets.flags], np.float32).T
     pattern = np.zeros((packets.connections, PACKET_BUDGET, len(PACKET_FIELDS)), np.float32)
     kept = position < PACKET_BUDGET

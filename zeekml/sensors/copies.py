@@ -47,10 +47,11 @@ def are_copies(prints: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Per packet: an earlier one is the same. Of a steady stream of equal packets, one in each ``COPY_WAIT`` stays."""
     is_copy = np.zeros(len(prints), bool)
     in_order = np.sort(prints)
-    repeated = in_order[1:][in_order[1:] == in_order[:-1]]
-    if not len(repeated):
+    is_repeat = in_order[1:] == in_order[:-1]
+    if not is_repeat.any():
         return is_copy
-    rows = np.flatnonzero(repeated.take(np.searchsorted(repeated, prints), mode="clip") == prints)
+    # A stable sort is slow, so it is left for the few packets that have an equal.
+    rows = np.sort(np.argsort(prints)[np.append(is_repeat, False) | np.append(False, is_repeat)])
     order = rows[np.argsort(prints[rows], kind="stable")]
     in_order, times = prints[order], times[order]
     follows = np.concatenate([[False], (in_order[1:] == in_order[:-1]) & (np.abs(np.diff(times)) < COPY_WAIT)])

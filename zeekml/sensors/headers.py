@@ -15,10 +15,12 @@ _MAX_EXTENSIONS = 8
 FIXED_HEADER = np.zeros(256, np.int64)
 FIXED_HEADER[[TCP, UDP, ICMP, ICMP6]] = 20, 8, 8, 8
 _PADDING = 64
-_METHODS = [
-    int.from_bytes(method.ljust(4)[:4], "big")
-    for method in b"GET POST PUT HEAD DELETE OPTIONS PATCH PROPFIND CONNECT TRACE MOVE COPY MKCOL".split()
-]
+_METHODS = np.sort(
+    [
+        int.from_bytes(method.ljust(4)[:4], "big")
+        for method in b"GET POST PUT HEAD DELETE OPTIONS PATCH PROPFIND CONNECT TRACE MOVE COPY MKCOL".split()
+    ]
+)
 
 
 class Bytes:
@@ -126,4 +128,4 @@ def transport(buffer: Bytes, ip: Network, captured_end: np.ndarray) -> Transport
 
 def begins_request(word: np.ndarray) -> np.ndarray:
     """Whether payload with these first four bytes begins like an HTTP request."""
-    return np.isin(word, _METHODS)
+    return _METHODS.take(_METHODS.searchsorted(word), mode="clip") == word
