@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 
 import numpy as np
 
@@ -62,12 +63,16 @@ def requests_of(features: Features) -> list[Request]:
     found = []
     columns = sessions.tolist(), reports[sessions].tolist(), statuses[sessions].tolist()
     for session, row, status in zip(*columns, strict=True):
-        said = features.talks[session].said
-        if line := _REQUEST_LINE.match(said):
-            found.append(
-                Request(row, line[1].decode(), line[2].decode("latin-1"), status, *credentials_in(said, line[2]))
-            )
+        if request := _read_request(features.talks[session].said):
+            method, path, credentials, is_form = request
+            found.append(Request(row, method, path, status, credentials, is_form))
     return found
+
+
+@lru_cache(1 << 10)
+def _read_request(said: bytes) -> tuple[str, str, int, bool] | None:
+    line = _REQUEST_LINE.match(said)
+    return (line[1].decode(), line[2].decode("latin-1"), *credentials_in(said, line[2])) if line else None
 
 
 def credentials_in(request: bytes, path: bytes) -> tuple[int, bool]:

@@ -43,12 +43,15 @@ def hello_facts(said: bytes, is_named: bool) -> HelloFacts:
 @lru_cache(1 << 12)
 def certificate_facts(chain: tls.Chain) -> CertificateFacts:
     leaf = certificate.read(chain.first)
-    if not leaf:
-        return CertificateFacts()
+    return _leaf_facts(leaf, chain.is_alone) if leaf else CertificateFacts()
+
+
+@lru_cache(1 << 11)
+def _leaf_facts(leaf: certificate.Certificate, is_alone: bool) -> CertificateFacts:
     issuer = b" ".join(leaf.issuer).lower()
     return CertificateFacts(
         certificate_seen=True,
-        lone_certificate=chain.is_alone,
+        lone_certificate=is_alone,
         self_signed=leaf.subject == leaf.issuer,
         issuer_oddness=max((name_lists().oddness(part[:24]) for part in leaf.issuer), default=0),
         issuer_placeholder=not issuer.strip() or any(word in issuer for word in _PLACEHOLDERS),

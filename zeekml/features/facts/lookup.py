@@ -1,5 +1,7 @@
 """Facts about a DNS query, besides its name."""
 
+from functools import lru_cache
+
 from zeekml.features.facts.base import Facts
 from zeekml.features.protocols import dns
 from zeekml.features.talks import Talk
@@ -21,10 +23,14 @@ def lookup_facts(talk: Talk) -> LookupFacts:
     query, response = talk.said, talk.answer
     if talk.protocol == TCP:
         query, response = dns.without_length(query), dns.without_length(response)
-    kind = dns.query_type(query)
+    return _lookup_facts(dns.query_type(query), len(response) > 3 and response[3] & 0x0F == dns.NO_SUCH_NAME)
+
+
+@lru_cache(1 << 8)
+def _lookup_facts(kind: int, no_such_name: bool) -> LookupFacts:
     return LookupFacts(
         kind == dns.TXT,
         kind == dns.NULL or kind >= _PRIVATE_TYPES,
         kind in (dns.CNAME, dns.MX, dns.SRV),
-        len(response) > 3 and response[3] & 0x0F == dns.NO_SUCH_NAME,
+        no_such_name,
     )

@@ -3,7 +3,7 @@
 A session holds only a certificate's first few hundred bytes, which libraries refuse.
 """
 
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _VERSION, _CONSTRUCTED, _IDENTIFIER, _SHORT_TIME = 0xA0, 0x20, 0x06, 0x17
@@ -19,49 +19,55 @@ class Certificate(NamedTuple):
     valid_days: int
 
 
-class _Element(NamedTuple):
-    tag: int
-    content: bytes
-    whole: bool
+_Element = tuple[int, bytes, bool]
+"""Its tag, its content, and whether all of that is there."""
 
 
 def read(data: bytes) -> Certificate | None:
     """None unless it is there up to the end of its dates."""
     for _ in range(2):  # The certificate begins with the part that is signed.
-        data = next(_elements(data), _Element(0, b"", False)).content
-    fields = [field for field in _elements(data) if field.whole and field.tag != _VERSION]
+        data = elements[0][1] if (elements := _elements(data)) else b""
+    fields = [content for tag, content, is_whole in _elements(data) if is_whole and tag != _VERSION]
     if len(fields) < 4:
         return None
     _serial, _algorithm, issuer, validity, *rest = fields
-    days = [_day(time) for time in _elements(validity.content)]
-    subject = tuple(_values(rest[0].content)) if rest else None
-    return Certificate(tuple(_values(issuer.content)), subject, days[1] - days[0] if len(days) == 2 else 0)
+    return _certificate(issuer, validity, rest[0] if rest else None)
 
 
-def _elements(data: bytes) -> Iterator[_Element]:
+@lru_cache(1 << 11)
+def _certificate(issuer: bytes, validity: bytes, subject: bytes | None) -> Certificate:
+    """Each session cuts a server's certificate at another place, but these parts are the same."""
+    days = [_day(tag, digits) for tag, digits, _ in _elements(validity)]
+    valid_days = days[1] - days[0] if len(days) == 2 else 0
+    return Certificate(_values(issuer), None if subject is None else _values(subject), valid_days)
+
+
+def _elements(data: bytes) -> list[_Element]:
     """Each is a tag, a length and that many bytes. A length from 128 up says how many bytes the real one has."""
-    at = 0
-    while at + 2 <= len(data):
+    elements, at, size = [], 0, len(data)
+    while at + 2 <= size:
         tag, length, at = data[at], data[at + 1], at + 2
         if length > 0x80:
             length, at = int.from_bytes(data[at : at + length - 0x80], "big"), at + length - 0x80
-        yield _Element(tag, data[at : at + length], at + length <= len(data))
+        elements.append((tag, data[at : at + length], at + length <= size))
         at += length
+    return elements
 
 
-def _values(data: bytes, depth: int = 0) -> Iterator[bytes]:
-    for element in _elements(data):
-        if not element.tag & _CONSTRUCTED:
-            if element.tag != _IDENTIFIER:
-                yield element.content
+def _values(data: bytes, depth: int = 0) -> tuple[bytes, ...]:
+    values = []
+    for tag, content, _ in _elements(data):
+        if not tag & _CONSTRUCTED:
+            if tag != _IDENTIFIER:
+                values.append(content)
         elif depth < _DEEPEST:
-            yield from _values(element.content, depth + 1)
+            values += _values(content, depth + 1)
+    return tuple(values)
 
 
-def _day(time: _Element) -> int:
+def _day(tag: int, digits: bytes) -> int:
     """Roughly, since the year 0. Times are YYMMDD... up to 2049, and YYYYMMDD... after."""
-    digits = time.content
-    if time.tag == _SHORT_TIME:
+    if tag == _SHORT_TIME:
         digits = (b"20" if digits < b"50" else b"19") + digits
     if len(digits) < 8 or not digits[:8].isdigit():
         return 0

@@ -5,6 +5,8 @@ import struct
 from functools import lru_cache
 from typing import NamedTuple
 
+import msgspec
+
 A, NS, CNAME, SOA, NULL, PTR, MX, TXT, AAAA, SRV = 1, 2, 5, 6, 10, 12, 15, 16, 28, 33
 NO_SUCH_NAME = 3
 
@@ -24,9 +26,9 @@ class Question(NamedTuple):
     """The type of record. 0 if the message ends before it."""
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, frozen=True, gc=False):
     code: int
-    addresses: list[str]
+    addresses: tuple[str, ...]
 
 
 def question(message: bytes) -> Question:
@@ -58,17 +60,23 @@ def answer(message: bytes) -> Answer | None:
     """None unless the message is a response. Of a cut one, the whole records count."""
     if len(message) < _HEADER or not message[2] & 0x80:
         return None
-    addresses, end = [], len(message)
-    at = _behind_name(message, _HEADER) + _TYPE_AND_CLASS
-    for _ in range(message[6] << 8 | message[7]):
-        at = _behind_name(message, at) + _RECORD.size
+    count = message[6] << 8 | message[7]
+    return Answer(message[3] & 0x0F, _addresses(message[_HEADER:], count) if count else ())
+
+
+@lru_cache(1 << 11)
+def _addresses(sections: bytes, records: int) -> tuple[str, ...]:
+    addresses, end = [], len(sections)
+    at = _behind_name(sections, 0) + _TYPE_AND_CLASS
+    for _ in range(records):
+        at = _behind_name(sections, at) + _RECORD.size
         if at > end:
             break
-        _, size = record = _RECORD.unpack_from(message, at - _RECORD.size)
+        _, size = record = _RECORD.unpack_from(sections, at - _RECORD.size)
         if record in _FAMILIES and at + size <= end:
-            addresses.append(socket.inet_ntop(_FAMILIES[record], message[at : at + size]))
+            addresses.append(socket.inet_ntop(_FAMILIES[record], sections[at : at + size]))
         at += size
-    return Answer(message[3] & 0x0F, addresses)
+    return tuple(addresses)
 
 
 def _behind_name(message: bytes, at: int) -> int:

@@ -63,7 +63,7 @@ def ciphers_of(stream: bytes) -> bytes:
 
 
 def _is_grease(ciphers: bytes) -> bool:
-    return _number(ciphers, 0, 2) & 0x0F0F == 0x0A0A
+    return len(ciphers) >= 2 and ciphers[0] & 0x0F == ciphers[1] & 0x0F == 0x0A
 
 
 def certificates(stream: bytes) -> Chain | None:
@@ -81,9 +81,8 @@ def certificates(stream: bytes) -> Chain | None:
 def _messages(stream: bytes) -> bytes:
     """Those of the handshake. One may be spread over several records."""
     fragments, at = [], 0
-    while stream.startswith(HANDSHAKE_RECORD, at):
-        start = at + _RECORD_HEADER
-        at = start + _number(stream, start - 2, 2)
+    while (start := at + _RECORD_HEADER) < len(stream) and stream.startswith(HANDSHAKE_RECORD, at):
+        at = start + (stream[start - 2] << 8 | stream[start - 1])
         fragments.append(stream[start:at])
     return b"".join(fragments)
 
