@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import communityid
 import numpy as np
@@ -36,6 +37,7 @@ def strength(score: float, threshold: float) -> float:
     return 1 + _log_odds(score) - _log_odds(threshold)
 
 
+@lru_cache(1 << 13)
 def _log_odds(score: float) -> float:
     score = min(max(score, 1e-6), 1 - 1e-6)
     return math.log(score / (1 - score))

@@ -1,6 +1,7 @@
 """Facts about bytes of no protocol that is known, and about what an ICMP message carries."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _MINING = re.compile(
 _SEPARATOR = re.compile(rb"\||<[|*]>|::|~|\^|#|@@")
 _TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]|\x80.\x01\x03[\x00-\x03]", re.DOTALL)
 _INNER_PACKET = re.compile(rb"(?:....)?\x45[\x00-\x10]....[\x00\x40]\x00.[\x01\x06\x11]", re.DOTALL)
+_DIGITS = re.compile(rb"\d{1,7}")
 _STAMP = 16
 """A ping may begin with a time of that many bytes."""
 
@@ -81,20 +83,27 @@ def raw_facts(talk: Talk) -> RawFacts:
         reply_randomness=randomness(answer),
         reply_echoes=len(said) >= 4 and answer[:4] == said[:4],
         shell=is_shell(text),
-        carries_program=any(PROGRAM.match(each) and len(each) > 200 for each in (said, answer))
-        or bool(MACHINE_CODE.search(said[:1024]) and printable < 0.9),
+        carries_program=_is_program(said)
+        or _is_program(answer)
+        or (printable < 0.9 and bool(MACHINE_CODE.search(said[:1024]))),
         mining=bool(_MINING.search(text)),
         tells_of_victim=victim_details(text),
     )
 
 
+def _is_program(message: bytes) -> bool:
+    return len(message) > 200 and bool(PROGRAM.match(message))
+
+
 def _states_length(message: bytes, length: int) -> bool:
-    digits = len(message[:7]) - len(message[:7].lstrip(b"0123456789"))
-    stated = int(message[:digits]) if digits else int.from_bytes(message[:4], "little")
+    digits = _DIGITS.match(message)
+    stated = int(digits[0]) if digits else int.from_bytes(message[:4], "little")
     return length > 8 and 0 <= length - stated <= 12
 
 
+@lru_cache(1 << 11)
 def ping_facts(talk: Talk) -> PingFacts:
+    """The model asks for them, and then the activity does."""
     said = talk.said
     cargo = said[_STAMP:] if len(said) >= 2 * _STAMP else said
     steps = np.diff(np.frombuffer(cargo[:SAMPLE], np.uint8))

@@ -1,6 +1,7 @@
 """Measures of any run of bytes, and the telltale texts that several protocols can carry."""
 
 import re
+from functools import lru_cache
 
 SAMPLE = 256
 """Measures are taken over at most so many first bytes."""
@@ -18,10 +19,10 @@ class _Telltales:
     """Patterns for what ``plain`` gives, each under a clue that all its matches hold. A clue is far quicker to find."""
 
     def __init__(self, by_clue: dict[str, str]) -> None:
-        self._searches = [(clue, re.compile(pattern, re.ASCII).search) for clue, pattern in by_clue.items()]
+        self.searches = [(clue, re.compile(pattern, re.ASCII).search) for clue, pattern in by_clue.items()]
 
     def __call__(self, text: str) -> bool:
-        for clue, search in self._searches:  # noqa: SIM110 (a generator would double the time)
+        for clue, search in self.searches:  # noqa: SIM110 (a generator would double the time)
             if clue in text and search(text):
                 return True
         return False
@@ -29,8 +30,11 @@ class _Telltales:
 
 PROGRAM = re.compile(rb"(?:....)?(?:MZ|\x7fELF|\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe\x00\x00\x00[\x2d-\x50])", re.DOTALL)
 """For Windows, Linux, macOS or Java, perhaps behind its length."""
-MACHINE_CODE = re.compile(rb"\xfc\xe8.\x00\x00\x00|\xfc\x48\x83\xe4\xf0|\x90{8}", re.DOTALL)
-"""Bare x86 code: it clears the direction flag and finds its own place, or it begins with a slide of no-ops."""
+MACHINE_CODE = re.compile(rb"\xfc\xe8.\x00\x00\x00|\xfc\x48\x83\xe4\xf0|\x90\x90{7}", re.DOTALL)
+"""Bare x86 code: it clears the direction flag and finds its own place, or it begins with a slide of no-ops.
+
+A search is quick only if each alternative begins with a plain byte.
+"""
 is_script = _Telltales(
     {
         "powershell": r"powershell",
@@ -83,6 +87,7 @@ _ABOUT_VICTIM = (
     ),
     _Telltales({"x64": r"\bx64\b", "x86": r"\bx86\b", "bit": r"\b(?:32|64)[ +-]?bit\b"}),
 )
+_VICTIM_SEARCHES = [(clue, search, detail) for detail in _ABOUT_VICTIM for clue, search in detail.searches]
 
 
 def printable_share(data: bytes) -> float:
@@ -93,8 +98,12 @@ def printable_share(data: bytes) -> float:
 def randomness(data: bytes) -> float:
     """How many byte values occur, against random bytes of that length: about 1 for ciphertext, and 0.3 for text."""
     sample = data[:SAMPLE]
-    occurring = 256 - len(_ALL_BYTES.translate(None, sample))
-    return round(occurring / (256 * (1 - (255 / 256) ** len(sample))), 2) if len(sample) >= 8 else 0
+    return _against_random(256 - len(_ALL_BYTES.translate(None, sample)), len(sample)) if len(sample) >= 8 else 0
+
+
+@lru_cache(1 << 12)
+def _against_random(occurring: int, length: int) -> float:
+    return round(occurring / (256 * (1 - (255 / 256) ** length)), 2)
 
 
 def switches(word: bytes) -> int:
@@ -110,4 +119,4 @@ def plain(data: bytes) -> str:
 
 def victim_details(text: str) -> int:
     """How many of these it names: a Windows version, a computer, its user, a virus scanner, an id, a word size."""
-    return sum([is_in(text) for is_in in _ABOUT_VICTIM])
+    return len({detail for clue, search, detail in _VICTIM_SEARCHES if clue in text and search(text)})
