@@ -116,8 +116,8 @@ def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.nda
 
     One frame is searched, and its offset is then tried on all that remain: a capture has few offsets.
     """
-    packed = {host: hosts.packed(host) for host in set(batch.hosts)}
-    seams, is_v6 = _seams(batch.hosts, packed)
+    addresses = list(map(hosts.packed, batch.hosts))
+    seams, is_v6 = _seams(addresses)
     start = np.full(len(connection), buffer.size)
     sender = np.zeros(len(connection), np.int64)
 
@@ -127,7 +127,7 @@ def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.nda
     while position < len(missing):
         packet = missing[position]
         report = connection[packet]
-        a, b = (packed[host] for host in batch.hosts[2 * report : 2 * report + 2])
+        a, b = addresses[2 * report : 2 * report + 2]
         frame = buffer.data[batch.frame_starts[packet] : batch.frame_ends[packet]]
         offset = _search(frame, a, b, int(batch.protocols[report]))
         if offset is None or offset in tried:
@@ -149,16 +149,17 @@ def _locate(batch: Batch, buffer: Bytes, connection: np.ndarray) -> tuple[np.nda
     return start, sender
 
 
-def _seams(ends: list[str], packed: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray]:
+def _seams(addresses: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
     """Per report: the seam of a packet from each end, and whether it is IPv6.
 
     The seam is where the two addresses meet in an IP header: the source's last four bytes and the destination's
     first four. It is one number, so it can be compared for all packets at once.
     """
-    described = {host: address[:4] + address[-4:] + bytes([len(address), 0, 0, 0]) for host, address in packed.items()}
-    words = np.frombuffer(b"".join(map(described.__getitem__, ends)), "<u4").reshape(-1, 2, 3).astype(np.uint64)
-    head, tail, length = words[:, :, 0], words[:, :, 1], words[:, :, 2]
-    return tail | head[:, ::-1] << np.uint64(32), length[:, 0] == 16
+    words = np.frombuffer(b"".join(addresses), "<u4").astype(np.uint64)
+    sizes = np.fromiter(map(len, addresses), np.int64, len(addresses)) // 4
+    ends = sizes.cumsum()
+    head, tail = words[ends - sizes].reshape(-1, 2), words[ends - 1].reshape(-1, 2)
+    return tail | head[:, ::-1] << np.uint64(32), sizes[::2] > 1
 
 
 def _search(frame: bytes, a: bytes, b: bytes, protocol: int) -> int | None:

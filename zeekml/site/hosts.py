@@ -2,11 +2,15 @@
 
 import re
 import socket
+from functools import lru_cache
 
 import numpy as np
 
 HOST_BYTES = "S56"
 """Holds any host's name, in a whole number of words."""
+
+USUAL_BROADCAST = ".255"
+"""How the broadcast address of most networks ends."""
 
 _MULTICAST = re.compile(r"(?:22[4-9]|23\d)\.|ff[\da-f]{2}:")
 _MIXERS = np.array([
@@ -29,6 +33,7 @@ def address_of(host: str) -> str:
     return host.partition("%")[0]
 
 
+@lru_cache(1 << 13)
 def packed(address: str) -> bytes:
     """As in an IP header. Raises ``OSError`` for what is no address."""
     return socket.inet_pton(socket.AF_INET6 if ":" in address else socket.AF_INET, address)
@@ -53,7 +58,7 @@ def identities(hosts: np.ndarray) -> np.ndarray:
 def is_group(host: str) -> bool:
     """Multicast, or what is the broadcast address of most networks."""
     address = address_of(host)
-    return address.endswith(".255") or bool(_MULTICAST.match(address))
+    return address.endswith(USUAL_BROADCAST) or bool(_MULTICAST.match(address))
 
 
 def may_be_broadcast(source: str, target: str) -> bool:

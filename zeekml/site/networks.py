@@ -58,10 +58,11 @@ class Networks:
         return self._place_of(host) & _INSIDE > 0
 
     def _look_up(self, host: str) -> int:
-        address = hosts.packed(address_of(host))
-        is_inside = bisect_right(self._bounds[len(address)], int.from_bytes(address, "big")) % 2
-        is_group = address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4
-        return _INSIDE * is_inside | _GROUP * is_group | _MAY_BE_GROUP * hosts.is_group(host)
+        address = hosts.packed(text := address_of(host))
+        place = _INSIDE * (bisect_right(self._bounds[len(address)], int.from_bytes(address, "big")) % 2)
+        if address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4:
+            return place | _GROUP | _MAY_BE_GROUP
+        return place | _MAY_BE_GROUP if text.endswith(hosts.USUAL_BROADCAST) else place
 
     def _places_of(self, names: list[str]) -> np.ndarray:
         return np.fromiter(map(self._place_of, names), np.int8, len(names))
