@@ -57,7 +57,9 @@ def window_images(scaled: np.ndarray, width: int = WINDOW_SIZE) -> np.ndarray:
     values[:] = scaled if width == scaled.shape[2] else scaled[:, :, mirrored(scaled.shape[2], width)]
     np.subtract(values[:, 1:], values[:, :-1], out=by_time[:, 1:])
     by_time[:, 0] = -by_time[:, 1]
-    np.subtract(values[:, :, 1:], values[:, :, :-1], out=by_feature[:, :, 1:])
+    # Straight across the ends of the rows, which is quicker. That spoils only the first column.
+    flat_values, _, flat_by_feature = images.reshape(len(images), 3, scaled.shape[1] * width).swapaxes(0, 1)
+    np.subtract(flat_values[:, 1:], flat_values[:, :-1], out=flat_by_feature[:, 1:])
     by_feature[:, :, 0] = -by_feature[:, :, 1]
     differences = images[:, 1:]
     low, high = differences.min(axis=(2, 3), keepdims=True), differences.max(axis=(2, 3), keepdims=True)

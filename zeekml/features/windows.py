@@ -136,12 +136,13 @@ def _entries(features: Features) -> Iterator[tuple[bytes, int, int, str]]:
     # Per report and side: 0 where that side is the sensor's originator, and 1 where it is the responder.
     end = np.where(features.packets.swapped[:, None], [1, 0], [0, 1])
     is_own = batch.marks[:, None] & np.where(end, OWN_RESPONDER, OWN_ORIGINATOR) > 0
-    joins = batch.has(FIRST) & features.is_readable
-    report, side = np.nonzero(is_own & joins[:, None])
+    joining = np.flatnonzero(batch.has(FIRST) & features.is_readable)
+    row, side = np.nonzero(is_own[joining])
+    report = joining[row]
 
-    rows = flow_rows(features).view(f"V{ROW.itemsize}").tolist()
+    rows = flow_rows(features).view(f"V{ROW.itemsize}")[joining].tolist()
     return zip(
-        map(rows.__getitem__, report.tolist()),
+        map(rows.__getitem__, row.tolist()),
         batch.reported[report].tolist(),
         side.tolist(),
         map(features.hosts.__getitem__, (2 * report + end[report, side]).tolist()),

@@ -18,6 +18,8 @@ MAX_CONNECTIONS = 500_000
 
 def plain_rows(features: Features, reports: np.ndarray) -> Iterator[ConnectionRow]:
     """Rows without a verdict."""
+    if not len(reports):
+        return
     batch = features.batch
     numbers = np.column_stack(
         [reports, batch.starts[reports], batch.protocols[reports], batch.ports[reports], features.totals[reports]]
