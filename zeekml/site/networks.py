@@ -58,10 +58,11 @@ class Networks:
         return self._place_of(host) & _INSIDE > 0
 
     def _look_up(self, host: str) -> int:
-        address = hosts.packed(address_of(host))
-        is_inside = bisect_right(self._bounds[len(address)], int.from_bytes(address, "big")) % 2
-        is_group = address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4
-        return _INSIDE * is_inside | _GROUP * is_group | _MAY_BE_GROUP * hosts.is_group(host)
+        address = hosts.packed(text := address_of(host))
+        place = _INSIDE * (bisect_right(self._bounds[len(address)], int.from_bytes(address, "big")) % 2)
+        if address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4:
+            return place | _GROUP | _MAY_BE_GROUP
+        return place | _MAY_BE_GROUP if text.endswith(hosts.USUAL_BROADCAST) else place
 
     def _places_of(self, names: list[str]) -> np.ndarray:
         return np.fromiter(map(self._place_of, names), np.int8, len(names))
@@ -71,9 +72,10 @@ class Networks:
         source, target = self._places_of(sources), self._places_of(targets)
         return source & _INSIDE > 0, target & _INSIDE > 0, target & _MAY_BE_GROUP > 0
 
-    def are_groups(self, names: list[str]) -> np.ndarray:
-        """Whether each is sure to stand for many hosts: by multicast, or as the broadcast address."""
-        return self._places_of(names) & _GROUP > 0
+    def inside_and_groups(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each is inside; and whether it is sure to stand for many hosts, by multicast or as the broadcast."""
+        places = self._places_of(names)
+        return places & _INSIDE > 0, places & _GROUP > 0
 
     def direction(self, source: str, target: str) -> str:
         """What is sent to a group, or to everyone, stays on its sender's side."""

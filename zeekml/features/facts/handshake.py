@@ -1,13 +1,13 @@
 """Facts about a TLS handshake. Versions, ciphers and extensions are left out, as they tell the client's age."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
+from zeekml.features.facts.base import Facts
 from zeekml.features.name_lists import name_lists
 from zeekml.features.protocols import certificate, tls
 
 
-class HelloFacts(NamedTuple):
+class HelloFacts(Facts):
     whole_hello: bool = False
     nameless_hello: bool = False
     offers_web: bool = False
@@ -17,7 +17,7 @@ class HelloFacts(NamedTuple):
     """It has made-up values, as most browsers send to keep servers tolerant."""
 
 
-class CertificateFacts(NamedTuple):
+class CertificateFacts(Facts):
     certificate_seen: bool = False
     lone_certificate: bool = False
     self_signed: bool = False
@@ -43,12 +43,15 @@ def hello_facts(said: bytes, is_named: bool) -> HelloFacts:
 @lru_cache(1 << 12)
 def certificate_facts(chain: tls.Chain) -> CertificateFacts:
     leaf = certificate.read(chain.first)
-    if not leaf:
-        return CertificateFacts()
+    return _leaf_facts(leaf, chain.is_alone) if leaf else CertificateFacts()
+
+
+@lru_cache(1 << 11)
+def _leaf_facts(leaf: certificate.Certificate, is_alone: bool) -> CertificateFacts:
     issuer = b" ".join(leaf.issuer).lower()
     return CertificateFacts(
         certificate_seen=True,
-        lone_certificate=chain.is_alone,
+        lone_certificate=is_alone,
         self_signed=leaf.subject == leaf.issuer,
         issuer_oddness=max((name_lists().oddness(part[:24]) for part in leaf.issuer), default=0),
         issuer_placeholder=not issuer.strip() or any(word in issuer for word in _PLACEHOLDERS),
