@@ -214,3 +214,17 @@ PAYLOADS = st.builds(bytes.__add__, STARTS, st.binary(max_size=300))
 def test_any_bytes_give_finite_facts(said, answer, protocol, port):
     talk, around = Exchange(Server(OUTSIDE, None), port, said, answer, protocol).example(Random(0))
     assert np.isfinite(fact_table([talk], [around])).all()
+
+
+@pytest.mark.parametrize("first", [request(), request(more="Content-Length: 3\r\n", body=b"a=1")])
+def test_the_next_message_on_a_connection_is_no_part_of_a_body(tmp_path, first):
+    noise = Random(0).randbytes(300)
+    upload = request(more="Content-Length: 300\r\n", body=noise)
+    nothing, download = (b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + body for body in (b"", noise))
+    kept_alive = conversation(
+        10, (CLIENT, 40_010), (OUTSIDE, 80), [(0, first), (1, nothing), (0, upload), (1, download)]
+    )
+    (alone,) = facts_of(tmp_path, talk(first, nothing))
+    of_first, of_second = facts_of(tmp_path, kept_alive)
+    assert of_first == alone
+    assert {"body_binary", "answer_opaque"} <= true(of_second)

@@ -22,13 +22,19 @@ class Message(msgspec.Struct, frozen=True):
     whole: bool
     """All headers are there."""
     body: bytes
+    """Without the messages that follow on the same connection."""
 
 
 def message(stream: bytes) -> Message:
     end = _HEAD_END.search(stream)
     head, body = (stream[: end.start() + 1], stream[end.end() :]) if end else (stream, b"")
     first_line, _, lines = head.partition(b"\n")
-    return Message(first_line.rstrip(b"\r"), _headers(lines), end is not None, body)
+    headers = _headers(lines)
+    if (declared := headers.get(b"content-length", b"")).isdigit():
+        body = body[: int(declared[:9])]
+    elif START.match(body):
+        body = b""
+    return Message(first_line.rstrip(b"\r"), headers, end is not None, body)
 
 
 @lru_cache(1 << 10)
@@ -46,7 +52,8 @@ def _header(line: bytes) -> tuple[bytes, bytes] | None:
 def final_response(stream: bytes) -> Message | None:
     """The one behind any "100 Continue"."""
     if stream.startswith((b"HTTP/1.1 100", b"HTTP/1.0 100")):
-        stream = message(stream).body
+        end = _HEAD_END.search(stream)
+        stream = stream[end.end() :] if end else b""
     return message(stream) if stream.startswith(b"HTTP/1.") else None
 
 
