@@ -27,6 +27,7 @@ from zeekml.sensors.capture.timeline import Timeline
 from zeekml.sensors.logs.find import find_zeek_logs
 from zeekml.settings import Options, Settings
 from zeekml.site.networks import Networks
+from zeekml.tuning import tuned
 
 AnyPath = str | PathLike[str]
 
@@ -80,7 +81,8 @@ def scan(
     settings.networks, settings.log_all = Networks(local_nets), True
     settings.overrides = Options(session_threshold=session_threshold, window_threshold=window_threshold).overrides()
     if logs := find_zeek_logs(paths):
-        outcome = replay_logs(logs, settings)
+        with tuned():
+            outcome = replay_logs(logs, settings)
         for warning in [*settings.allowlist.problems, *outcome.warnings, WITHOUT_MODELS]:
             warnings.warn(warning, stacklevel=2)
         return _result(_Kept(), outcome, Timeline((paths[0],)), settings)
@@ -106,8 +108,9 @@ def scan(
 
 def _scan(timeline: Timeline, engine: str, settings: Settings) -> tuple[Scan, list[str]]:
     kept = _Kept()
-    outcome = replay(timeline.open(), engine, settings, observe=kept.take)
-    return _result(kept, outcome, timeline, settings), [timeline.named(warning) for warning in outcome.warnings]
+    with tuned():
+        outcome = replay(timeline.open(), engine, settings, observe=kept.take)
+        return _result(kept, outcome, timeline, settings), list(map(timeline.named, outcome.warnings))
 
 
 def _result(kept: "_Kept", outcome: Outcome, timeline: Timeline, settings: Settings) -> Scan:

@@ -12,6 +12,7 @@ import sys
 from zeekml import __version__
 from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import log_to_standard_error
+from zeekml.tuning import tuned
 
 COMMANDS = (
     "scan",
@@ -26,9 +27,6 @@ COMMANDS = (
     "train",
     "doctor",
 )
-COLLECT_EVERY = 100_000
-"""New objects. Tracking makes many of them and no cycles, so frequent collections would only cost time."""
-LARGEST_REUSED = 31 << 20
 _EXTRAS = {"matplotlib": "analysis", "pandas": "analysis", "scipy": "analysis", "sklearn": "analysis"} | dict.fromkeys(
     ("lightgbm", "onnx", "torch"), "train"
 )
@@ -39,12 +37,8 @@ logger = logging.getLogger(__name__)
 def main(argv: list[str] | None = None) -> int:
     # Nothing here multiplies matrices in NumPy, and starting its threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(COLLECT_EVERY)
-    # Nor need Python look through all of them as it exits.
+    # Python need not look through all objects for cycles as it exits.
     atexit.register(gc.freeze)
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands each chunk of a
-    # capture back to the kernel, which must clear as many new pages for the next.
-    bytes(LARGEST_REUSED)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log_to_standard_error()
@@ -61,7 +55,8 @@ def main(argv: list[str] | None = None) -> int:
         subparser.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
     try:
-        return arguments.run(arguments)
+        with tuned():
+            return arguments.run(arguments)
     except (ZeekMLError, OSError) as error:
         logger.error("%s", error)
     except ModuleNotFoundError as error:

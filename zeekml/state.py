@@ -78,14 +78,16 @@ class Table(Generic[Value]):
         entries = self._entries
         for name in [name for name, (time, _) in entries.items() if now - time > self._lifetime]:
             del entries[name]
-        sizes = {name: self._size(value) for name, (_, value) in entries.items()}
-        total = sum(sizes.values())
+        sizes = [self._size(value) for _, value in entries.values()]
+        total = sum(sizes)
         if len(entries) <= self._cap and total <= self._total_size:
             return
-        for name in sorted(entries, key=lambda name: entries[name][0] + sizes[name] * SECOND):
-            if len(entries) <= self._cap * 2 // 3 and total <= self._total_size * 2 // 3:
+        ranks = [time + size * SECOND for (time, _), size in zip(entries.values(), sizes, strict=True)]
+        names, fewer, smaller = list(entries), self._cap * 2 // 3, self._total_size * 2 // 3
+        for place in sorted(range(len(names)), key=ranks.__getitem__):
+            if len(entries) <= fewer and total <= smaller:
                 break
-            if name != spared:
-                total -= sizes[name]
+            if (name := names[place]) != spared:
+                total -= sizes[place]
                 self._on_eviction(entries[name][1])
                 entries.pop(name, None)

@@ -1,0 +1,22 @@
+"""Sets Python and the C library up for work that makes many objects and large arrays, and soon drops them."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+COLLECT_EVERY = 100_000
+"""New objects. Tracking makes many of them and no cycles, so frequent collections would only cost time."""
+_LARGEST_REUSED = 31 << 20
+
+
+@contextmanager
+def tuned() -> Iterator[None]:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands each chunk of a
+    # capture back to the kernel, which must clear as many new pages for the next.
+    bytes(_LARGEST_REUSED)
+    usual = gc.get_threshold()
+    gc.set_threshold(COLLECT_EVERY)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
