@@ -26,10 +26,10 @@ def together(*commands: Sequence[object], pinned: bool = True) -> list[Usage]:
     """Each command runs in an empty folder. Its children count, if it waits for them."""
     with ExitStack() as stack:
         began, processes = time.perf_counter(), []
+        pin = ["taskset", "-c", str(CORES[0])] if pinned else []
         for command in commands:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             output = stack.enter_context(Path(folder, "output.txt").open("w+"))
-            pin = ["taskset", "-c", str(CORES[0])] if pinned else []
             processes.append(
                 (subprocess.Popen([*pin, *map(str, command)], cwd=folder, stdout=output, stderr=output), output)
             )
@@ -37,7 +37,10 @@ def together(*commands: Sequence[object], pinned: bool = True) -> list[Usage]:
         for process, output in processes:
             _, status, usage = os.wait4(process.pid, 0)
             output.seek(0)
-            if (said := output.read()) and (status or "zeekml: " in said.replace("zeekml: warning", "")):
+            said = output.read()
+            # Zeek ends well even if its worker does not.
+            has_complaint = process.args[len(pin)] == "zeek" and "zeekml: " in said.replace("zeekml: warning", "")
+            if status or has_complaint:
                 raise SystemExit(f"{process.args} failed:\n{said}")
             usages.append(Usage(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss / 1024))
         return usages
