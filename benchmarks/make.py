@@ -60,7 +60,13 @@ def packets_of(path: Path) -> Iterator[Packet]:
 
 
 def write(path: Path, packets: Iterator[Packet]) -> Path:
-    return write_frames(path, ((time, ethernet(packet)) for time, packet in packets))
+    return write_frames(path, ((time, ethernet(packet)) for time, packet in packets), length_on_wire=_length_on_wire)
+
+
+def _length_on_wire(frame: bytes) -> int:
+    """By the IP header, so that a packet that its capture cut short is still a possible one."""
+    at, before = (18, 54) if frame[14] >> 4 == 6 else (16, 14)
+    return max(len(frame), before + int.from_bytes(frame[at : at + 2], "big"))
 
 
 if __name__ == "__main__":
