@@ -29,9 +29,11 @@ def find_zeek_logs(paths: list[Path]) -> LogFiles:
     if others := [path for path in paths if path not in heads and path not in folders and not _is_empty_log(path)]:
         problem = "is no Zeek log; scan captures and logs apart" if others[0].exists() else "does not exist"
         raise ZeekMLError(f"{others[0]} {problem}")
+    known = {file.resolve() for files in found.values() for file in files}
     for path, head in heads.items():
         files = found.get(_stream_in(head) or stream_of(path) or "")
-        if files is not None and path.resolve() not in map(Path.resolve, files):
+        if files is not None and path.resolve() not in known:
+            known.add(path.resolve())
             files.append(path)
     if not any(found.values()):
         raise ZeekMLError(f"{paths[0]}: of Zeek's logs, only these can be scanned: {', '.join(SENSOR_STREAMS)}")
