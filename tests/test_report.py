@@ -21,9 +21,11 @@ from zeekml.output.read import read_log
 from zeekml.output.report import marks
 from zeekml.output.report.exhibits import Turn
 from zeekml.output.report.gather import gather
+from zeekml.output.rows import CLOSED, IncidentRow
 from zeekml.output.story import cases, traffic
 from zeekml.output.summary import findings
 from zeekml.scoring.reasons import REASONS
+from zeekml.sensors.batch import DAY, HOUR, MINUTE, SECOND
 
 
 def data_of(page):
@@ -216,3 +218,13 @@ def test_a_sensors_counters_give_what_was_shed_and_when(tmp_path):
     assert overview["summary"] == "430 connections seen since the sensor started: 380 scored and 50 shed."
     assert overview["gaps"] == [[60, 120, 50]] and overview["period"] == [60, 240]
     assert overview["warnings"] == ["50 connections were shed, and got no verdict", "it is one-sided"]
+
+
+def test_a_connection_finds_its_case_among_those_of_many_days():
+    """Each case begins just after midnight, and the latest goes on over the next."""
+    spans = [(day * DAY + MINUTE, day * DAY + HOUR) for day in range(1, 4)] + [(5 * DAY + MINUTE, 6 * DAY + HOUR)]
+    row = IncidentRow._make([None] * len(IncidentRow._fields))._replace(host=CLIENT, role="source", state=CLOSED)
+    known = [cases.Case([row._replace(first_ts=first, last_ts=last, forwarded_for=[])]) for first, last in spans]
+    docket = cases.Docket(known)
+    times = DAY + HOUR, 2 * DAY - SECOND, 2 * DAY + 2 * HOUR, 3 * DAY + HOUR + MINUTE, 6 * DAY + MINUTE
+    assert [docket.of_source(CLIENT, time) for time in times] == [known[0], known[1], None, known[2], known[3]]

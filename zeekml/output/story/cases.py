@@ -8,7 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from zeekml.detectors.signals import SOURCE
+from zeekml.detectors.signals import SOURCE, TARGET
 from zeekml.features.activity import SERVED
 from zeekml.incidents.cover import Cover
 from zeekml.incidents.kinds import BY_NUMBER
@@ -177,11 +177,24 @@ class Docket:
         self.by_source: dict[str, list[Case]] = defaultdict(list)
         self.by_target: dict[str, list[Case]] = defaultdict(list)
         self.hostless: list[Case] = []
+        self._by_day: dict[tuple[str, str, int], list[Case]] = {}
         for case in cases:
             if not case.row.host:
                 self.hostless.append(case)
             else:
                 (self.by_source if case.is_culprit else self.by_target)[case.row.host].append(case)
+
+    def _around(self, role: str, host: str, time: int) -> list[Case]:
+        """The host's cases on or near that day. Over months, it has too many to go through for each connection."""
+        cases = (self.by_source if role == SOURCE else self.by_target).get(host, []) if host else self.hostless
+        if len(cases) < 2:
+            return cases
+        day = time - time % DAY
+        if (role, host, day) not in self._by_day:
+            self._by_day[role, host, day] = [
+                case for case in cases if case.row.first_ts - BEFORE < day + DAY and day <= case.until + AFTER
+            ]
+        return self._by_day[role, host, day]
 
     def of_source(self, host: str, time: int, vlan: str = "", client: str = "") -> Case | None:
         """Of a host's cases, the one for the client that it claims to act for, and then the nearest in time."""
@@ -193,13 +206,16 @@ class Docket:
 
         near = [
             case
-            for case in self.by_source.get(host, ())
+            for case in self._around(SOURCE, host, time)
             if case.row.first_ts - BEFORE <= time <= case.until + AFTER and _share_vlan(case, vlan)
         ]
         return near[0] if len(near) == 1 else min(near, key=distance, default=None)
 
     def of_target(self, host: str, time: int, vlan: str = "") -> Case | None:
-        return next((c for c in self.by_target.get(host, ()) if is_during(c, time) and _share_vlan(c, vlan)), None)
+        return next((c for c in self._around(TARGET, host, time) if is_during(c, time) and _share_vlan(c, vlan)), None)
+
+    def of_strangers(self, time: int) -> list[Case]:
+        return [case for case in self._around(SOURCE, "", time) if is_during(case, time)]
 
 
 def is_during(case: Case, time: int) -> bool:

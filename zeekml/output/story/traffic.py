@@ -14,7 +14,7 @@ from zeekml.features.protocols import dns
 from zeekml.output.progress import bytes_bar
 from zeekml.output.read import find_logs
 from zeekml.output.rows import transport_name
-from zeekml.output.story.cases import Case, Docket, is_during
+from zeekml.output.story.cases import Case, Docket
 from zeekml.output.story.connections import Connection, Message, is_address
 from zeekml.output.story.downloads import BY_TYPE
 from zeekml.sensors.batch import END
@@ -107,7 +107,7 @@ class Traffic:
         if victims := docket.of_target(address_of(report.target), report.start, vlan):
             yield victims
         elif not report.source_inside and not report.is_reaction and report.outcome != SERVED:
-            yield from (case for case in docket.hostless if is_during(case, report.start))
+            yield from docket.of_strangers(report.start)
 
     def _add_downloads(self, logs: list[Path]) -> None:
         web = {(c.uid, c.target): c for case in self._cases for c in case.connections if c.service == "http"}
