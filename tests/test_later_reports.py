@@ -137,3 +137,21 @@ def test_later_ciphertext_is_not_exported(engine, tmp_path, client_hello):
     turns = [(0, client_hello), (1, hello), *[(0, record), (1, record)] * 400]
     _, *later = reports_of(tmp_path, conversation(0, CLIENT, (SERVER[0], 443), turns), engine)
     assert len(later) > 1 and not any(count for _, _, count, _ in later)
+
+
+@pytest.mark.parametrize("group", ["239.255.255.250", "255.255.255.255"])
+def test_chatter_to_a_group_is_not_followed(group, engine, tmp_path):
+    def chatter(target):
+        return [(3 * number, udp(CLIENT, (target, 1900), b"hello")) for number in range(50)]
+
+    assert len(reports_of(tmp_path, chatter(group), engine)) == 1
+    assert len(reports_of(tmp_path, chatter("203.0.113.255"), engine)) > 5
+    (row,) = rows(scanned(tmp_path, chatter(group), engine, "--all"), "zeekml")
+    assert row["orig_pkts"] == "50"
+
+
+def test_a_last_sample_also_tells_the_end(engine, tmp_path):
+    packets = attack_after((0, HARMLESS), (1, OK), pause=30)
+    others = [(second, udp((CLIENT[0], 2000 + second), SERVER, b"x")) for second in range(60)]
+    later = [report for report in reports_of(tmp_path, packets + others, engine) if report[1] & LATER]
+    assert [(marks & ENDED, total) for _, marks, _, total in later] == [(ENDED, len(packets))]

@@ -21,6 +21,9 @@ export {
 # So many first datagrams are kept whole, answered or not.
 const opening_datagrams = 4;
 
+# No detector reads what is sent to these, so such chatter is not followed.
+const groups = set(224.0.0.0/4, 255.255.255.255/32, [ff00::]/8);
+
 const first_marks = FIRST + owned;
 
 # Zeek raises an event for each of so many first packets.
@@ -97,7 +100,14 @@ event new_connection(c: connection) &priority=-6
 # For a packet that comes after the wait. Returns whether it is still one of the first.
 function after_the_wait(c: connection): bool
 	{
+	# Zeek raises another event for those that are to be looked at.
+	if ( c?$zeekml_later && c$zeekml_later$armed && c$zeekml?$complete )
+		return F;
+
 	catch_up(c);
+
+	if ( c?$zeekml && ! c?$zeekml_later && c$id$resp_h in groups )
+		delete c$zeekml;
 
 	if ( ! c?$zeekml )
 		return F;

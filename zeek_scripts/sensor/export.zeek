@@ -145,6 +145,17 @@ function is_still_there(c: connection): bool
 	return connection_exists(id) && lookup_connection(id)$uid == c$uid;
 	}
 
+function is_closed(c: connection): bool
+	{
+	local orig = c$orig$state;
+	local resp = c$resp$state;
+
+	return orig == TCP_CLOSED
+	    && resp == TCP_CLOSED
+	    || orig == TCP_RESET
+	    || resp == TCP_RESET;
+	}
+
 function totals_of(c: connection): vector of count
 	{
 	return vector(c$orig$num_pkts, c$resp$num_pkts, c$orig$size, c$resp$size);
@@ -193,9 +204,6 @@ function complete_first_packets(c: connection)
 	if ( is_followed )
 		return;
 
-	local orig = c$orig$state;
-	local resp = c$resp$state;
-
 	# A tunnel's payload is its inner connections, which are reported, or not, by themselves.
 	if ( |Tunnel::active| > 0 && c$id$proto == 17 && c$id in Tunnel::active )
 		{
@@ -203,10 +211,7 @@ function complete_first_packets(c: connection)
 		report$frames = no_frames;
 		report$times = no_times;
 		}
-	else if ( is_gone
-	    || orig == TCP_RESET
-	    || resp == TCP_RESET
-	    || ( orig == TCP_CLOSED && resp == TCP_CLOSED ) )
+	else if ( is_gone || is_closed(c) )
 		report$marks += ENDED;
 	else if ( needs_end )
 		{
@@ -274,8 +279,9 @@ function export_samples(connections: vector of connection)
 			{
 			local report = c$zeekml_later$report;
 
-			if ( ( report$marks & ENDED ) == 0 )
-				is_still_there(c);
+			# This spares a connection that has just closed a report of its own for that.
+			if ( ( report$marks & ENDED ) == 0 && is_still_there(c) && is_closed(c) )
+				hook report_end(c);
 
 			add_totals_and_progress(c, report);
 			}
@@ -285,9 +291,18 @@ function export_samples(connections: vector of connection)
 
 	for ( _, c in connections )
 		{
-		c$zeekml_later$room = 0;
-		c$zeekml_later$report = Report($due=not_waiting,
-		    $marks=c$zeekml_later$report$marks);
+		local later = c$zeekml_later;
+
+		if ( ( later$report$marks & ENDED ) > 0
+		    && c?$zeekml
+		    && c$zeekml$due == not_waiting )
+			{
+			delete c$zeekml;
+			next;
+			}
+
+		later$room = 0;
+		later$report = Report($due=not_waiting, $marks=later$report$marks);
 		}
 	}
 

@@ -61,6 +61,11 @@ def is_group(host: str) -> bool:
     return address.endswith(USUAL_BROADCAST) or bool(_MULTICAST.match(address))
 
 
+def is_surely_group(address: bytes) -> bool:
+    """Multicast, or the broadcast address of all networks."""
+    return address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4
+
+
 def may_be_broadcast(source: str, target: str) -> bool:
     """Whether the target is the last address of a /25 to /29 that holds the source."""
     (network, _, own), (other_network, _, last) = (address_of(host).rpartition(".") for host in (source, target))

@@ -60,7 +60,7 @@ class Networks:
     def _look_up(self, host: str) -> int:
         address = hosts.packed(text := address_of(host))
         place = _INSIDE * (bisect_right(self._bounds[len(address)], int.from_bytes(address, "big")) % 2)
-        if address[0] == 0xFF if len(address) == 16 else 224 <= address[0] < 240 or address == b"\xff" * 4:
+        if hosts.is_surely_group(address):
             return place | _GROUP | _MAY_BE_GROUP
         return place | _MAY_BE_GROUP if text.endswith(hosts.USUAL_BROADCAST) else place
 

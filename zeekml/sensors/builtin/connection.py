@@ -3,9 +3,10 @@
 import struct
 
 from zeekml.sensors.batch import END, OPENING_BYTES, OPENING_DATAGRAMS, PACKET_BUDGET, SECOND, TCP, UDP
-from zeekml.sensors.builtin.keys import CARRIES, FLIP, OPAQUE, REVERSE
+from zeekml.sensors.builtin.keys import CARRIES, FLIP, OPAQUE, REVERSE, address_in
 from zeekml.sensors.builtin.later import GO_AHEAD, Later
 from zeekml.sensors.headers import ACK, FIN, RST, SYN
+from zeekml.site.hosts import is_surely_group
 
 DNS_CHECK = 10 * SECOND
 """Zeek looks at a DNS connection this often, and ends it if it has been quiet for ``DNS_QUIET``."""
@@ -57,7 +58,7 @@ class Connection:
         self.requests = 0
         self.later: Later | None = None
         self.announced = self.gone = self.finished = False
-        """It has had its first report; it is no longer tracked; its first packets were its last report."""
+        """It has had its first report; it is no longer tracked; it has had its last report."""
 
     def size(self) -> int:
         return self.totals[2] + self.totals[3]
@@ -91,6 +92,14 @@ class Connection:
 
     def stop_collecting(self) -> None:
         self.room, self.frames, self.times = -1, [], []
+
+    def finish(self) -> None:
+        """No report will follow."""
+        self.stop_collecting()
+        self.finished, self.later = True, None
+
+    def is_to_group(self) -> bool:
+        return is_surely_group(address_in(self.key, 1 - self.originator))
 
     def is_closed(self) -> bool:
         return self.closed >= _BOTH

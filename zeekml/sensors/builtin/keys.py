@@ -139,3 +139,8 @@ def address_text(packed: bytes) -> str:
     if packed.startswith(_V4_PREFIX):
         return socket.inet_ntoa(packed[12:])
     return socket.inet_ntop(socket.AF_INET6, packed)
+
+
+def address_in(key: bytes, side: int) -> bytes:
+    """As in an IP header."""
+    return key[16 * side : 16 * side + 16].removeprefix(_V4_PREFIX)

@@ -102,8 +102,9 @@ class Reports:
         c.announced, c.due = True, END
         if c.later is None and (c.carrier or c.gone or c.is_closed()):
             marks |= ENDED
-            c.stop_collecting()
-            c.finished = True
+            c.finish()
+        elif c.later is None and not (used_up or self._log_all or c.next_sequence) and c.is_to_group():
+            c.finish()  # No detector reads such chatter.
         elif has_payload or used_up:
             c.stop_collecting()
         else:
@@ -115,7 +116,10 @@ class Reports:
                 later.resume(due, 0 if used_up else c.size())
 
     def _report_sample(self, c: Connection, later: Later) -> None:
-        self._add(c, later.due, LATER | ENDED * c.gone, *later.take())
+        has_ended = c.gone or c.is_closed()
+        self._add(c, later.due, LATER | ENDED * has_ended, *later.take())
+        if has_ended and c.due == END:
+            c.finish()
 
     def _add(self, c: Connection, due: int, marks: int, frames: list[bytes], times: list[int]) -> None:
         numbers = c.originator, c.start, due, marks | _BOTH_ENDS, c.last, len(frames), *c.totals, *c.told, c.uid
