@@ -1,7 +1,8 @@
 """Runs a capture through a Zeek cluster whose nodes each have a network namespace, and prints each node's CPU time.
 
 Two sensors read half of the connections each, from files. Only the cluster's own messages cross between the
-namespaces. Workers attach at the manager, and then at two proxies. It needs root and iproute2.
+namespaces. It runs without zeekml, with workers at the manager, and with workers at two proxies. It needs root and
+iproute2.
 """
 
 import argparse
@@ -21,8 +22,9 @@ from zeekml.sensors.zeek import credentials
 NODES = "logger", "manager", "proxy-0", "proxy-1", "worker-0", "worker-1"
 SENSORS = NODES[-2:]
 ADDRESS = {node: f"10.250.0.{number}" for number, node in enumerate(NODES, 1)}
+WORKERS = 2
 LAYOUTS = {
-    "two workers at the manager": "redef ZeekML::workers = 2;",
+    "two workers at the manager": f"redef ZeekML::workers = {WORKERS};",
     "one worker at each proxy": "redef ZeekML::workers = 0; redef ZeekML::workers_per_proxy = 1;",
 }
 PATIENCE = 600
@@ -107,21 +109,24 @@ def rows(folder: Path, name: str) -> list:
     return list(read_log(path)) if (path := folder / f"{name}.log").exists() else []
 
 
+def messages(folder: Path, words: str) -> int:
+    return sum(words in row["message"] for row in rows(folder / "logger", "cluster"))
+
+
 def essence(folder: Path) -> set[tuple]:
     found = read_incidents([folder]).values()
     return {(row.host, row.role, row.severity, *sorted(row.labels)) for row in found if row.severity != "low"}
 
 
-def run_cluster(folder: Path, halves: list[Path], options: str, scripts: Path) -> tuple[dict[str, float], int]:
-    """The CPU time of each part while the sensors read, and the connections that were scored."""
+def run_cluster(folder: Path, halves: list[Path], options: str | None, scripts: Path = SCRIPTS) -> dict[str, float]:
+    """The CPU time of each part while the sensors read. Without options, zeekml is not loaded."""
     folder.mkdir()
+    zeekml = f'@load {scripts}\n{options}\nredef ZeekML::credentials = "{folder}/key";' if options else ""
     for name in ("broker", "key"):
         credentials.ensure(folder / name)
     (folder / "cluster-layout.zeek").write_text(layout())
     (folder / "site.zeek").write_text(f"""
-        @load {scripts}
-        {options}
-        redef ZeekML::credentials = "{folder}/key";
+        {zeekml}
         redef Broker::ssl_cafile = "{folder}/broker/certificate.pem";
         redef Broker::ssl_certificate = "{folder}/broker/certificate.pem";
         redef Broker::ssl_keyfile = "{folder}/broker/key.pem";
@@ -145,14 +150,13 @@ def run_cluster(folder: Path, halves: list[Path], options: str, scripts: Path) -
 
         for node in NODES[:-2]:
             start(node)
-        wait_for(lambda: sum("WebSocket client" in row["message"] for row in rows(folder / "logger", "cluster")) >= 2)
+        wait_for(lambda: messages(folder, "WebSocket client") >= WORKERS if options else messages(folder, "got hello"))
         wait_for(lambda: is_idle(nodes))
         before = cpu_by_part(nodes)
         for node, half in zip(SENSORS, halves, strict=True):
             start(node, "-r", half)
         wait_for(lambda: all((folder / node / "read").exists() for node in SENSORS) and is_idle(nodes))
-        spent = {part: seconds - before.get(part, 0) for part, seconds in cpu_by_part(nodes).items()}
-    return spent, sum(int(row["scored"]) for row in rows(folder / "logger", "zeekml_stats"))
+        return {part: seconds - before.get(part, 0) for part, seconds in cpu_by_part(nodes).items()}
 
 
 def main() -> None:
@@ -165,13 +169,16 @@ def main() -> None:
         halves = [write(folder / f"{n}.pcap", (each for each in packets if half_of(each[1]) == n)) for n in (0, 1)]
         (alone := folder / "alone").mkdir()
         subprocess.run(["zeek", "-Cr", whole, SCRIPTS], cwd=alone, check=True, capture_output=True)
+        plain = run_cluster(folder / "plain", halves, None)
         for number, (title, options) in enumerate(LAYOUTS.items()):
-            spent, scored = run_cluster(folder / str(number), halves, options, SCRIPTS)
-            found, expected = essence(folder / str(number) / "logger"), essence(alone)
+            spent, logs = run_cluster(folder / str(number), halves, options), folder / str(number) / "logger"
+            scored = sum(int(row["scored"]) for row in rows(logs, "zeekml_stats"))
+            found, expected = essence(logs), essence(alone)
             print(f"{title}: {scored:,} connections scored")
             print(f"  incidents: {len(found & expected)} of {len(expected)}, and {len(found - expected)} others")
             for part, seconds in spent.items():
-                print(f"  {part:<20}{seconds:6.1f} s of CPU, {seconds / scored * 1e6:5.0f} µs a connection", flush=True)
+                each, without = (cpu / scored * 1e6 for cpu in (seconds, plain.get(part, 0)))
+                print(f"  {part:<20}{each:5.0f} µs of CPU a connection, and {without:3.0f} without zeekml", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,9 @@ global last_whole_packet = 0;
 
 # Zeek's loop takes the packet time until its next timer for real time. So while a busy capture
 # waits for a worker, the loop wakes thousands of times a second, unless this sleeps in its place.
+# It takes one nap for each batch that the worker has in reserve, so the worker is not held up.
 const nap = 10msecs;
-global should_doze = F;
+global naps = 0;
 global is_dozing = F;
 
 # The loop runs two of these a turn, and looks for input only once in so many turns.
@@ -27,13 +28,13 @@ event doze(n: count)
 	if ( is_remote_event() )
 		return;
 
-	is_dozing = should_doze && ! zeek_is_terminating();
+	is_dozing = naps > 0 && ! zeek_is_terminating();
 
 	if ( ! is_dozing )
 		return;
 
 	if ( n == 0 )
-		sleep(nap);
+		sleep(naps * nap);
 
 	event doze(( n + 1 ) % ( 2 * io_poll_interval_default ));
 	}
@@ -60,10 +61,14 @@ hook outbox_changed()
 
 	suspended = hold;
 
-	# With a batch in reserve, the worker is not held up.
-	should_doze = ( hold || capture_done ) && longest > 1 && ! given_up;
+	if ( ! ( hold || capture_done ) || given_up || longest == 0 )
+		naps = 0;
+	else if ( longest < max_in_flight )
+		naps = longest - 1;
+	else
+		naps = max_in_flight - 1;
 
-	if ( should_doze && ! is_dozing )
+	if ( naps > 0 && ! is_dozing )
 		{
 		is_dozing = T;
 		event doze(1);
