@@ -1,6 +1,5 @@
 """Where a session's two ends are, and what its client had looked up before."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -97,7 +96,7 @@ class Lookups:
             return name, False, False
         return name, client.answered > 0, client.asked_own_address > 0 and now - client.asked_own_address <= JUST_BEFORE
 
-    def remember(self, host: str, name: str, addresses: Iterable[str], now: int) -> None:
+    def remember(self, host: str, name: str, addresses: list[str], now: int) -> None:
         for address in addresses:
             self._names.put(f"{host} {address}", name, now)
         self._client(host, now).answered = now

@@ -26,9 +26,9 @@ class Question(NamedTuple):
     """The type of record. 0 if the message ends before it."""
 
 
-class Answer(msgspec.Struct, frozen=True, gc=False):
+class Answer(msgspec.Struct, frozen=True):
     code: int
-    addresses: tuple[str, ...]
+    addresses: list[str]
 
 
 def question(message: bytes) -> Question:
@@ -60,23 +60,18 @@ def answer(message: bytes) -> Answer | None:
     """None unless the message is a response. Of a cut one, the whole records count."""
     if len(message) < _HEADER or not message[2] & 0x80:
         return None
-    count = message[6] << 8 | message[7]
-    return Answer(message[3] & 0x0F, _addresses(message[_HEADER:], count) if count else ())
-
-
-@lru_cache(1 << 11)
-def _addresses(sections: bytes, records: int) -> tuple[str, ...]:
-    addresses, end = [], len(sections)
-    at = _behind_name(sections, 0) + _TYPE_AND_CLASS
+    addresses, end = [], len(message)
+    records = message[6] << 8 | message[7]
+    at = _behind_name(message, _HEADER) + _TYPE_AND_CLASS if records else end
     for _ in range(records):
-        at = _behind_name(sections, at) + _RECORD.size
+        at = _behind_name(message, at) + _RECORD.size
         if at > end:
             break
-        _, size = record = _RECORD.unpack_from(sections, at - _RECORD.size)
+        _, size = record = _RECORD.unpack_from(message, at - _RECORD.size)
         if record in _FAMILIES and at + size <= end:
-            addresses.append(socket.inet_ntop(_FAMILIES[record], sections[at : at + size]))
+            addresses.append(socket.inet_ntop(_FAMILIES[record], message[at : at + size]))
         at += size
-    return tuple(addresses)
+    return Answer(message[3] & 0x0F, addresses)
 
 
 def _behind_name(message: bytes, at: int) -> int:

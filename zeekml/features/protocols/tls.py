@@ -32,9 +32,8 @@ class Chain(NamedTuple):
     """The server's own certificate, as far as it is there."""
 
 
-@lru_cache(1 << 12)
 def hello_of(stream: bytes) -> Hello:
-    """From what a client sends first. No two are alike, but each is asked about several times."""
+    """From what a client sends first."""
     return read_hello(_messages(stream))
 
 
@@ -44,10 +43,10 @@ def read_hello(hello: bytes) -> Hello:
         return Hello()
     ciphers_at = _SESSION_ID + 1 + hello[_SESSION_ID]
     compression_at = ciphers_at + 2 + _number(hello, ciphers_at, 2)
-    names, protocols = _extensions(hello, compression_at + 1 + _number(hello, compression_at, 1))
-    name_end = _BEFORE_NAME + _number(names, _BEFORE_NAME - 2, 2)
+    list_at = compression_at + 1 + _number(hello, compression_at, 1) + 2
+    name, protocols = _name_and_protocols(hello[list_at : list_at + _number(hello, list_at - 2, 2)])
     return Hello(
-        name=names[_BEFORE_NAME:name_end] if name_end <= len(names) else b"",
+        name=name,
         whole=len(hello) >= _MESSAGE_HEADER + _number(hello, 1, 3),
         greases=_is_grease(hello[ciphers_at + 2 : ciphers_at + 4]),
         protocols=protocols,
@@ -87,19 +86,21 @@ def _messages(stream: bytes) -> bytes:
     return b"".join(fragments)
 
 
-def _extensions(hello: bytes, at: int) -> tuple[bytes, bytes]:
-    """Of the list at that place: the first with names, and the last with protocols. Either may be cut."""
-    names, protocols = None, b""
-    hello = hello[: at + 2 + _number(hello, at, 2)]
-    at, size = at + 2, len(hello)
+@lru_cache(1 << 11)
+def _name_and_protocols(extensions: bytes) -> tuple[bytes, bytes]:
+    """The first name and the last list of protocols. A hello is asked for one, and later for the other."""
+    names, protocols, at, size = None, b"", 0, len(extensions)
     while (start := at + 4) <= size:
-        kind, length = _type_and_length(hello, at)
+        kind, length = _type_and_length(extensions, at)
         at = start + length
         if kind == _PROTOCOLS:
-            protocols = hello[start:at]
+            protocols = extensions[start:at]
         elif kind == _SERVER_NAME and names is None:
-            names = hello[start:at]
-    return names or b"", protocols
+            names = extensions[start:at]
+    if not names:
+        return b"", protocols
+    name_end = _BEFORE_NAME + _number(names, _BEFORE_NAME - 2, 2)
+    return names[_BEFORE_NAME:name_end] if name_end <= len(names) else b"", protocols
 
 
 def _number(data: bytes, at: int, size: int) -> int:
