@@ -64,8 +64,8 @@ def name_facts(name: str) -> NameFacts:
         prefix_oddness=name_lists().oddness(prefix),
         prefix_switches=switches(prefix),
         illegal_characters=min(name.count("?"), 8),
-        service_label=bool(_SERVICE_LABEL.search(name)),
-        holds_address=bool(_ADDRESS_INSIDE.search(name)),
+        service_label="_" in name and bool(_SERVICE_LABEL.search(name)),
+        holds_address=name.count(".") + name.count("-") >= 4 and bool(_ADDRESS_INSIDE.search(name)),
     )
 
 

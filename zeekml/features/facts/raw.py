@@ -26,7 +26,6 @@ _MINING = re.compile(
 _SEPARATOR = re.compile(rb"\||<[|*]>|::|~|\^|#|@@")
 _TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]|\x80.\x01\x03[\x00-\x03]", re.DOTALL)
 _INNER_PACKET = re.compile(rb"(?:....)?\x45[\x00-\x10]....[\x00\x40]\x00.[\x01\x06\x11]", re.DOTALL)
-_DIGITS = re.compile(rb"\d{1,7}")
 _STAMP = 16
 """A ping may begin with a time of that many bytes."""
 
@@ -96,8 +95,8 @@ def _is_program(message: bytes) -> bool:
 
 
 def _states_length(message: bytes, length: int) -> bool:
-    digits = _DIGITS.match(message)
-    stated = int(digits[0]) if digits else int.from_bytes(message[:4], "little")
+    digits = len(message[:7]) - len(message[:7].lstrip(b"0123456789"))
+    stated = int(message[:digits]) if digits else int.from_bytes(message[:4], "little")
     return length > 8 and 0 <= length - stated <= 12
 
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 SAMPLE = 256
 """Measures are taken over at most so many first bytes."""
@@ -18,14 +19,22 @@ _CLASSES = bytes(
 class _Telltales:
     """Patterns for what ``plain`` gives, each under a clue that all its matches hold. A clue is far quicker to find."""
 
-    def __init__(self, by_clue: dict[str, str]) -> None:
-        self.searches = [(clue, re.compile(pattern, re.ASCII).search) for clue, pattern in by_clue.items()]
+    def __init__(self, *kinds: dict[str, str]) -> None:
+        self._searches = [
+            (clue, re.compile(pattern, re.ASCII).search, kind)
+            for kind, by_clue in enumerate(kinds)
+            for clue, pattern in by_clue.items()
+        ]
+        self._in_no_clue = _ALL_BYTES.translate(None, "".join(chain.from_iterable(kinds)).encode())
 
     def __call__(self, text: str) -> bool:
-        for clue, search in self.searches:  # noqa: SIM110 (a generator would double the time)
-            if clue in text and search(text):
-                return True
-        return False
+        return self.count(text) > 0
+
+    def count(self, text: str) -> int:
+        """How many of the kinds it has."""
+        # Little is left of binary data, but every clue in it is.
+        short = text.encode("latin-1").translate(None, self._in_no_clue).decode()
+        return len({kind for clue, search, kind in self._searches if clue in short and search(text)})
 
 
 PROGRAM = re.compile(rb"(?:....)?(?:MZ|\x7fELF|\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe\x00\x00\x00[\x2d-\x50])", re.DOTALL)
@@ -71,23 +80,20 @@ is_shell = _Telltales(
     }
 )
 """A command shell's greeting, its prompt, or what an intruder first asks and is told."""
-_ABOUT_VICTIM = (
-    _Telltales({"win": r"win(?:dows)?[ +_](?:xp|vista|7|8|10|11|server)\b"}),
-    _Telltales({"desktop-": r"desktop-[a-z0-9]{7}", "win-": r"win-[a-z0-9]{11}", "-pc": r"[a-z]-pc\b"}),
-    _Telltales({"admin": r"\badmin(?:istrator)?\b"}),
-    _Telltales({"defender": r"defender", "antivirus": r"antivirus", "av=": r"\bav=", "no av": r"no av"}),
-    _Telltales(
-        {
-            "hwid": r"\bhwid\b",
-            "bot": r"\bbot_?id\b",
-            "pcname": r"\bpcname\b",
-            "pc_name": r"\bpc_name\b",
-            "compname": r"\bcompname\b",
-        }
-    ),
-    _Telltales({"x64": r"\bx64\b", "x86": r"\bx86\b", "bit": r"\b(?:32|64)[ +-]?bit\b"}),
+_ABOUT_VICTIM = _Telltales(
+    {"win": r"win(?:dows)?[ +_](?:xp|vista|7|8|10|11|server)\b"},
+    {"desktop-": r"desktop-[a-z0-9]{7}", "win-": r"win-[a-z0-9]{11}", "-pc": r"[a-z]-pc\b"},
+    {"admin": r"\badmin(?:istrator)?\b"},
+    {"defender": r"defender", "antivirus": r"antivirus", "av=": r"\bav=", "no av": r"no av"},
+    {
+        "hwid": r"\bhwid\b",
+        "bot": r"\bbot_?id\b",
+        "pcname": r"\bpcname\b",
+        "pc_name": r"\bpc_name\b",
+        "compname": r"\bcompname\b",
+    },
+    {"x64": r"\bx64\b", "x86": r"\bx86\b", "bit": r"\b(?:32|64)[ +-]?bit\b"},
 )
-_VICTIM_SEARCHES = [(clue, search, detail) for detail in _ABOUT_VICTIM for clue, search in detail.searches]
 
 
 def printable_share(data: bytes) -> float:
@@ -119,4 +125,4 @@ def plain(data: bytes) -> str:
 
 def victim_details(text: str) -> int:
     """How many of these it names: a Windows version, a computer, its user, a virus scanner, an id, a word size."""
-    return len({detail for clue, search, detail in _VICTIM_SEARCHES if clue in text and search(text)})
+    return _ABOUT_VICTIM.count(text)

@@ -58,7 +58,7 @@ _STARTS_WITH_CODE = verbose(rf"""
       | [a-z] .{{0,200}} (?: expression \s? \( | -moz-binding | behaviou?r \s? : \s? url | @import | datasrc= ) )
   | ['"]? data: text/html [;,]
 """)
-_SIGNS = verbose(r"""[<>`] | ['"] [\s/]{0,4} (?: on | autofocus )""")
+_SIGNS = verbose(r"""[<>`'"] (?: (?<= [<>`] ) | [\s/]{0,4} (?: on | autofocus ) )""")
 _WORDS = vocabulary("alert prompt confirm document eval fromcharcode javascript vbscript data")
 """Text that has none of these signs and words is not read as markup."""
 _CSS_COMMENT = verbose(r"/\* [^*]{0,40} \*/")

@@ -1,7 +1,7 @@
 """Tells cheaply that text needs no closer look, which is so for most paths, queries and cookies.
 
-It must let through all that the other modules can find. Each alternative begins with a sign, since a search skips
-letters and digits quickly if no match can begin with them.
+It must let through all that the other modules can find. Each alternative begins with one plain sign, since only then
+does a search skip letters and digits quickly.
 """
 
 from functools import lru_cache
@@ -11,9 +11,10 @@ from zeekml.features.injection.rules import verbose
 # Three characters of ASCII text in base64: each has its top bit clear, and the first is no control character.
 _TEXT_IN_BASE64 = r"[I-Za-f] [A-HQ-Xg-nw-z0-3] [ABEFIJMNQRUVYZcdghklopstwx014589] [\w+/-]"
 
+_FOREIGN_SIGN = verbose(r"""[\x00-\x20"\#$%'(;<>\[\\`{|]""")
+"""What other languages and encodings are written with."""
 _SUSPECT = verbose(rf"""
-    [\x00-\x20"\#$%'(;<>\[\\`{{|]               # what other languages and encodings are written with
-  | \. (?: [./] | (?i: ini | asa | exe | classloader | htpasswd | bash_history ) )
+    \. (?: [./] | (?i: ini | asa | exe | classloader | htpasswd | bash_history ) )
   | / (?: [.*] | (?i: etc/ | proc/ | s?bin/ | web-inf | windows/ | 0x ) )
   | : (?: // (?<! http:// ) (?<! https:// ) | (?i: text/ ) | (?<= (?i: script: ) ) )
   | __ (?i: proto | construct )
@@ -31,7 +32,7 @@ _ONLY_LETTERS = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in 
 
 def is_plain(text: str) -> bool:
     """``text`` is a value, or fields such as ``a=1&b=2``."""
-    return not _SUSPECT.search("=" + text)
+    return not (_FOREIGN_SIGN.search(text) or _SUSPECT.search("=" + text))
 
 
 @lru_cache(1)

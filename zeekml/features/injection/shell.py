@@ -35,13 +35,13 @@ _UNMISTAKABLE = rf"""(?:
   | (?: sleep \s{{1,4}} \d{{1,3}} | ps \s aux ) {_END}
   | echo \s [^>|;\n]{{0,200}} (?: > \s? [\w/.]{{1,80}} [./] \w | \| \s? (?: base64 | md5sum | (?:ba)?sh ) \b )
 )"""
-_SEPARATOR = r"(?: [;|\n`] | && | \$\( | &(?=\s) | (?<=[\s'\"])& )"
+_SEPARATOR = r"; | \| | \n | ` | && | \$\( | &(?=\s) | &(?<=[\s'\"]&)"
 
 _COMMANDS = vocabulary(f"{_TELLING_ALONE} {_WORDS_ALONE} {_WITH_ARGUMENTS} net sleep bin sbin windows")
 _AFTER_SEPARATOR = verbose(rf"(?: {_SEPARATOR} | & ) \s{{0,4}} {_UNMISTAKABLE}")
 _WORD_AFTER_SEPARATOR = verbose(rf"""
     (?: [^a-z]{{0,40}} | [a-z] \W{{0,3}} | \S{{1,60}} \.[a-z]{{2,4}} \W{{0,3}} )    # unlike the "name" of "name|id"
-    {_SEPARATOR} \s? (?: {_WORDS_ALONE} [\s;|&`)\#'\"]{{0,4}} $ | echo \s [\w$'\"] )
+    (?: {_SEPARATOR} ) \s? (?: {_WORDS_ALONE} [\s;|&`)\#'\"]{{0,4}} $ | echo \s [\w$'\"] )
 """)
 _SUBSTITUTED_WORD = verbose(rf"[^\s`]{{0,40}} \$\( {_WORDS_ALONE} \) (?! / )")
 _PROSE_OR_SCRIPT = verbose(r"""

@@ -17,7 +17,7 @@ _WORDS = vocabulary("""
     and or xor like rlike union select having where by when drop create alter truncate insert delete update exec execute
     declare call copy shutdown waitfor into procedure xp sp sleep benchmark extractvalue updatexml elt load dbms
     utl""")
-_SIGNS = verbose(r"-- | \# | /\* | \|\| | && | = (?<= \d= ) \d{1,9} [,)] | ['\"] [(),.'\"]{3}")
+_SIGNS = verbose(r"-- | \# | /\* | \|\| | && | = (?<= \d= ) \d{1,9} [,)] | ' [(),.'\"]{3} | \" [(),.'\"]{3}")
 """Text that has none of these words and signs is not read as SQL."""
 _CUTS_THE_QUERY_SHORT = verbose(r"""
     [\w@.%-]{0,40} ['"] \)* \s? ;? \s? (?: --[\s+-]{0,3} | --\s\w{4} )      # admin'--
