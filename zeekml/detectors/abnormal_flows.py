@@ -7,6 +7,7 @@ import numpy as np
 
 from zeekml.detectors.signals import Contact, port_name
 from zeekml.features.activity import EMPTY, RESET, SERVED, SILENT
+from zeekml.features.arrays import is_among
 from zeekml.features.flow import COLUMN
 from zeekml.features.sessions import PRIVILEGED
 from zeekml.features.windows import SOURCE, TARGET, Window
@@ -55,7 +56,7 @@ class AbnormalFlows:
             return cls(rows, is_fresh)
         by_flow = by_flow[: len(rows)]
         is_abnormal = by_flow >= min(0.5, np.sort(by_flow)[-_FEWEST_FLOWS])
-        return cls(rows[is_abnormal], is_fresh[is_abnormal])
+        return cls(rows.compress(is_abnormal), is_fresh[is_abnormal])
 
     def __init__(self, rows: np.ndarray, is_fresh: np.ndarray) -> None:
         self.rows = rows
@@ -68,7 +69,7 @@ class AbnormalFlows:
     def fresh(self) -> "AbnormalFlows":
         """Those that were in no window before, if they are enough to go by."""
         is_enough = _FEWEST_FLOWS <= self.is_fresh.sum() < len(self.rows)
-        return AbnormalFlows(self.rows[self.is_fresh], self.is_fresh[self.is_fresh]) if is_enough else self
+        return AbnormalFlows(self.rows.compress(self.is_fresh), self.is_fresh[self.is_fresh]) if is_enough else self
 
     def by_victim(self) -> list["AbnormalFlows"]:
         """One part for each target, if a few of them have nearly all the flows. A sweep of many stays whole."""
@@ -87,19 +88,24 @@ class AbnormalFlows:
 
     @cached_property
     def contacts(self) -> tuple[Contact, ...]:
-        sources, targets = self.rows["hosts"].T.tolist()
-        protocols = self.rows["flow"][:, COLUMN["Protocol"]].astype(int).tolist()
-        alike = Counter(zip(sources, targets, self.rows["ports"][:, TARGET].tolist(), protocols, strict=True))
+        alike = Counter(zip(*self.rows["hosts"].T.tolist(), self._services, strict=True))
+        names = {service: port_name(*service) for service in set(self._services)}
         return tuple(
-            Contact(source.decode(), target.decode(), port_name(port, protocol), count)
-            for (source, target, port, protocol), count in alike.items()
+            Contact(source.decode(), target.decode(), names[service], count)
+            for (source, target, service), count in alike.items()
         )
+
+    @cached_property
+    def _services(self) -> list[tuple[int, int]]:
+        """Each flow's port and protocol."""
+        protocols = self.rows["flow"][:, COLUMN["Protocol"]].astype(int).tolist()
+        return list(zip(self.rows["ports"][:, TARGET].tolist(), protocols, strict=True))
 
     @cached_property
     def ports(self) -> Counter[str]:
         ports: Counter[str] = Counter()
-        for contact in self.contacts:
-            ports[contact.port] += contact.connections
+        for service, count in Counter(self._services).items():
+            ports[port_name(*service)] += count
         return ports
 
     def few_ports(self) -> tuple[str, ...]:
@@ -113,13 +119,15 @@ class AbnormalFlows:
 
     def are_chatter(self, side: int) -> bool:
         """Whether they go to multicast or broadcast addresses, at a usual rate. Nobody is meant to answer those."""
+        if self._rate(len(self.rows)) >= ORDINARY_RATE[side]:
+            return False
         datagrams = (contact for contact in self.contacts if not contact.port.endswith("/tcp"))
         to_groups = sum(
             each.connections
             for each in datagrams
             if is_group(each.target) or (each.port.endswith("/udp") and may_be_broadcast(each.source, each.target))
         )
-        return 2 * to_groups > len(self.rows) and self._rate(len(self.rows)) < ORDINARY_RATE[side]
+        return 2 * to_groups > len(self.rows)
 
     def are_health_checks(self) -> bool:
         """Whether nearly all are handshakes that were completed and closed, with a few services, at an easy pace."""
@@ -132,8 +140,9 @@ class AbnormalFlows:
             return False
         if side == SOURCE or self.source:
             return len(self.rows) >= RETRIES * len(self.contacts) and self._busiest_rate() <= RETRY_RATE[SOURCE]
-        usual = ORDINARY_RATE if self.are_from_inside(networks) else RETRY_RATE
-        return bool(self.few_ports()) and self._rate(len(self.rows)) <= usual[TARGET]
+        rate = self._rate(len(self.rows))
+        is_usual = rate <= RETRY_RATE[TARGET] or (rate <= ORDINARY_RATE[TARGET] and self.are_from_inside(networks))
+        return is_usual and bool(self.few_ports())
 
     def are_from_inside(self, networks: Networks) -> bool:
         from_inside = sum(contact.connections for contact in self.contacts if contact.source in networks)
@@ -185,9 +194,12 @@ class AbnormalFlows:
 
     def _rate(self, total: float) -> float:
         """Per second, while the densest half of the flows began. So a few early ones do not thin out a burst."""
+        return total / 2 * SECOND / max(self._densest_half, 1)
+
+    @cached_property
+    def _densest_half(self) -> int:
         starts, half = np.sort(self.rows["start"]), len(self.rows) // 2
-        shortest = int((starts[half:] - starts[: len(starts) - half]).min())
-        return total / 2 * SECOND / max(shortest, 1)
+        return int((starts[half:] - starts[: len(starts) - half]).min())
 
     def may_only_lack_answers(self, window: Window) -> bool:
         """Whether they could be ordinary flows, whose answers take a way that the sensor does not see.
@@ -196,15 +208,16 @@ class AbnormalFlows:
         a connection. So where no datagram is seen to be answered, only their rate speaks against such flows to a
         usual service, or from one client to many servers.
         """
+        if len(self.rows) * SECOND >= ORDINARY_RATE[window.side] * int(np.ptp(self.rows["start"])):
+            return False
         everything, flow = window.rows["flow"], self.rows["flow"]
         if everything[everything[:, COLUMN["Protocol"]] != TCP, COLUMN["Tot Bwd Pkts"]].any():
             return False
         is_unproven = (outcomes(flow) == SILENT) & (flow[:, COLUMN["SYN Flag Cnt"]] == 0)
-        is_slow = len(flow) * SECOND < ORDINARY_RATE[window.side] * int(np.ptp(self.rows["start"]))
         is_udp = flow[:, COLUMN["Protocol"]] == UDP
-        is_to_service = (is_udp & np.isin(self.rows["ports"][:, TARGET], DATAGRAM_SERVICES)).mean() > 0.5
+        is_to_service = (is_udp & is_among(self.rows["ports"][:, TARGET], DATAGRAM_SERVICES)).mean() > 0.5
         is_like_use = is_to_service or (window.side == SOURCE and self.target is None)
-        return is_slow and bool(is_like_use and is_unproven.mean() > 0.5)
+        return bool(is_like_use and is_unproven.mean() > 0.5)
 
     def are_reactions(self, to_flood: bool) -> bool:
         """Whether their senders only answered. In a flood, datagrams from a service's port are answers too."""
