@@ -31,7 +31,7 @@ from zeekml.features.surroundings import Surroundings
 from zeekml.features.talks import Talk
 
 
-class InjectionFacts(Facts):
+class InjectionFacts(Facts, frozen=True):
     injection: float
 
 

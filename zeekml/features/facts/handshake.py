@@ -7,7 +7,7 @@ from zeekml.features.name_lists import name_lists
 from zeekml.features.protocols import certificate, tls
 
 
-class HelloFacts(Facts):
+class HelloFacts(Facts, frozen=True):
     whole_hello: bool = False
     nameless_hello: bool = False
     offers_web: bool = False
@@ -17,7 +17,7 @@ class HelloFacts(Facts):
     """It has made-up values, as most browsers send to keep servers tolerant."""
 
 
-class CertificateFacts(Facts):
+class CertificateFacts(Facts, frozen=True):
     certificate_seen: bool = False
     lone_certificate: bool = False
     self_signed: bool = False

@@ -10,7 +10,7 @@ from zeekml.sensors.batch import TCP
 _PRIVATE_TYPES = 65280
 
 
-class LookupFacts(Facts):
+class LookupFacts(Facts, frozen=True):
     asks_text: bool
     asks_raw_data: bool
     """NULL, or a type for private use."""

@@ -17,7 +17,7 @@ _SERVICE_LABEL = re.compile(r"(?:^|\.)_[a-z]")
 _ADDRESS_INSIDE = re.compile(r"(?:^|[a-z.-])(?:\d{1,3}[.-]){3}\d{1,3}[.-]|(?:[0-9a-f]\.){16}")
 
 
-class NameFacts(Facts):
+class NameFacts(Facts, frozen=True):
     named: bool = False
     local: bool = False
     """It has no dot, an ending that sites use for themselves, or a domain that cannot exist."""

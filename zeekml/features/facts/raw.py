@@ -30,7 +30,7 @@ _STAMP = 16
 """A ping may begin with a time of that many bytes."""
 
 
-class RawFacts(Facts):
+class RawFacts(Facts, frozen=True):
     server_first: bool
     said_length: int
     said_printable: float
@@ -52,7 +52,7 @@ class RawFacts(Facts):
     tells_of_victim: int
 
 
-class PingFacts(Facts):
+class PingFacts(Facts, frozen=True):
     ping_length: int
     ping_filler: float
     """The share of bytes that repeat or count on from the one before, as pings fill their space."""

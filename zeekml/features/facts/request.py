@@ -26,7 +26,7 @@ _BROWSERS_OWN = (b"referer", b"origin", b"upgrade-insecure-requests", b"sec-fetc
 _CONDITIONS = (b"if-modified-since", b"if-none-match", b"range", b"if-range")
 
 
-class HeaderFacts(Facts):
+class HeaderFacts(Facts, frozen=True):
     whole_head: bool = False
     """If not, the headers that seem to be missing are unknown, and count as there."""
     headers: int = 0
@@ -57,7 +57,7 @@ class HeaderFacts(Facts):
     """Those that begin with X-, and SOAPAction."""
 
 
-class TargetFacts(Facts):
+class TargetFacts(Facts, frozen=True):
     post: bool = False
     other_method: bool = False
     connect: bool = False
@@ -80,14 +80,14 @@ class TargetFacts(Facts):
     longest_token: int = 0
 
 
-class CookieFacts(Facts):
+class CookieFacts(Facts, frozen=True):
     cookie_length: int = 0
     cookie_nameless: bool = False
     cookie_lone_token: int = 0
     """The length of a cookie that is alone, and all of one encoding."""
 
 
-class BodyFacts(Facts):
+class BodyFacts(Facts, frozen=True):
     body_length: int = 0
     body_binary: bool = False
     body_encoded: bool = False

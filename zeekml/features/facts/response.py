@@ -17,7 +17,7 @@ _ENCODED = re.compile(rb"[A-Za-z0-9+/=_-]{32,}")
 _FEWEST_BYTES = 8
 
 
-class ResponseFacts(Facts):
+class ResponseFacts(Facts, frozen=True):
     answered: bool = False
     status_ok: bool = False
     status_missing_page: bool = False

@@ -28,7 +28,7 @@ _MOST_DOUBT = 4
 _RANDOM_SPELLING = 12
 
 
-class SettingFacts(Facts):
+class SettingFacts(Facts, frozen=True):
     http: bool
     tls: bool
     """Or QUIC."""
