@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from tests import tiny
-from tests.support import SHIPPED, outcome_of
+from tests.support import SHIPPED, outcome_of, scored
 from tests.test_facts import CHROME, CLIENT, OUTSIDE, RESOLVER, lookup, request, talk
 from tests.test_models import own_model
 from training import pairs
@@ -37,6 +37,12 @@ both (float[n, 2] facts) => (float[n] score) <int64[1] axes = {1}, float most = 
     all = ReduceMin<keepdims = 0>(facts, axes)
     score = Mul(all, most)
 }"""
+FACT_AND_SIZES = """
+<ir_version: 9, opset_import: ["" : 18]>
+both (float[n, 2] facts, float[n, 32, 4] packets) => (float[n] score) <int64[2] axes = {1, 2}, float limit = {1e4}> {
+    most = ReduceMax<keepdims = 0>(packets, axes)
+    score = Div(most, limit)
+}"""
 SIZES_ONLY = """
 <ir_version: 9, opset_import: ["" : 18]>
 sizes (float[n, 32, 4] packets) => (float[n] score) <int64[2] axes = {1, 2}> {
@@ -59,6 +65,22 @@ def test_an_own_model_takes_the_facts_that_it_names_and_is_explained_by_them(tmp
         "claims to be a browser but sends no Accept-Language"
     )
     assert messages_of(tmp_path, talk(CHECK_IN, OK), tmp_path) == []
+
+
+def scores_of(tmp_path, model, requests):
+    own_model(tmp_path, model, feature_version=2, facts=["http", "post"])
+    packets = [packet for start, said in enumerate(requests) for packet in talk(said, OK, start=start)]
+    found, _ = scored(write_pcap(tmp_path / "x.pcap", packets), models=tmp_path)
+    return [score for score, *_ in found.values()]
+
+
+def test_sessions_with_equal_facts_each_get_their_score(tmp_path):
+    assert scores_of(tmp_path, TWO_FACTS, [CHECK_IN, request(), request(), CHECK_IN]) == [0.999, 0, 0, 0.999]
+
+
+def test_equal_facts_share_no_score_if_the_model_takes_more(tmp_path):
+    requests = [request(more=f"Via: {'x' * length}\r\n") for length in (100, 200)]
+    assert scores_of(tmp_path, FACT_AND_SIZES, requests) == [len(said) / 10_000 for said in requests]
 
 
 def test_an_own_model_needs_neither_the_image_nor_facts(tmp_path):
