@@ -17,7 +17,7 @@ _SERVICE_LABEL = re.compile(r"(?:^|\.)_[a-z]")
 _ADDRESS_INSIDE = re.compile(r"(?:^|[a-z.-])(?:\d{1,3}[.-]){3}\d{1,3}[.-]|(?:[0-9a-f]\.){16}")
 
 
-class NameFacts(Facts):
+class NameFacts(Facts, frozen=True):
     named: bool = False
     local: bool = False
     """It has no dot, an ending that sites use for themselves, or a domain that cannot exist."""
@@ -64,8 +64,8 @@ def name_facts(name: str) -> NameFacts:
         prefix_oddness=name_lists().oddness(prefix),
         prefix_switches=switches(prefix),
         illegal_characters=min(name.count("?"), 8),
-        service_label=bool(_SERVICE_LABEL.search(name)),
-        holds_address=bool(_ADDRESS_INSIDE.search(name)),
+        service_label="_" in name and bool(_SERVICE_LABEL.search(name)),
+        holds_address=name.count(".") + name.count("-") >= 4 and bool(_ADDRESS_INSIDE.search(name)),
     )
 
 
