@@ -158,6 +158,16 @@ def test_the_rules_for_an_incident_remove_it_and_no_other(busy_day, tmp_path, ca
     assert before[-1].rules[0] == "src=10.0.0.30 dst=10.0.0.53 name=*.tunnel.example 53/udp label=malware"
 
 
+def test_no_rule_is_written_that_a_wider_one_covers(tmp_path):
+    packets = port_scan(0, "10.0.0.66", "10.0.0.5") + port_scan(9000, "10.0.0.66", "10.0.0.5")
+    packets += sweep(18_000, "10.0.0.66", "10.0.1")[:30] + sweep(27_000, "10.0.0.66", "10.0.1")
+    cli("scan", write_pcap(tmp_path / "x.pcap", packets), "--out", tmp_path / "logs", "--engine", "builtin")
+    found, allowed = incidents(tmp_path / "logs"), tmp_path / "allow.txt"
+    assert cli("allow", tmp_path / "logs", *(row.incident for row in found), "--allow-list", allowed) == 0
+    written = [line for line in allowed.read_text().splitlines() if not line.startswith("#")]
+    assert written == found[0].rules + found[3].rules and found[2].rules != found[3].rules
+
+
 def test_rules_are_appended_once_with_a_comment_that_stays_one(busy_day, tmp_path, capsys):
     allowed, scan = tmp_path / "allow.txt", incidents(busy_day / "logs")[1]
     allowed.write_text("10.9.9.9")

@@ -26,16 +26,20 @@ def allow(logs: Path, wanted: list[str], allowlist: Path | None, until: str | No
         if any(rule.until <= incident.first_ts for rule in rules[incident.incident]):
             raise ZeekMLError(f"{until} is before {incident.incident} began, so the rules would not cover it")
 
-    lines, known = [], list(existing.rules)
+    lines, known, all_rules = [], list(existing.rules), [rule for some in rules.values() for rule in some]
     for incident in chosen:
-        new = [rule for rule in rules[incident.incident] if not any(old.includes(rule) for old in known)]
-        known += new
+        new = []
+        for rule in rules[incident.incident]:
+            is_narrower = any(other.includes(rule) and not rule.includes(other) for other in all_rules)
+            if not is_narrower and not any(old.includes(rule) for old in known):
+                new.append(rule)
+                known.append(rule)
         lines += [_comment(incident, comment), *(rule.text for rule in new)] if new else []
     if allowlist and lines:
         _append(allowlist, lines)
 
     yield from lines or [f"{allowlist} already covers this; it was left as it is"]
-    yield from _effects([rule for some in rules.values() for rule in some], list(incidents.values()))
+    yield from _effects(all_rules, list(incidents.values()))
     for incident in chosen:
         if incident.state != CLOSED:
             yield f"{incident.incident} is still open; what it has added since its last row may need more rules"
