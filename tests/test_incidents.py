@@ -63,6 +63,21 @@ def test_severity_follows_the_evidence(packets, severity, notices, tmp_path):
     assert ([row.severity for row in outcome.incidents], len(outcome.notices)) == ([severity], notices)
 
 
+@pytest.mark.parametrize(
+    ("later", "severity"),
+    [
+        (visits((3000, 1), request=DOUBTFUL), "medium"),
+        (visits((100, 1), request=DOUBTFUL), "high"),
+        (visit(3000, HOST, VICTIM, DOUBTFUL), "high"),
+        (visits((3000, 1)), "high"),
+    ],
+    ids=["a chance doubt", "soon after", "the same victim", "enough by itself"],
+)
+def test_a_second_detector_makes_it_high_unless_by_chance(later, severity, tmp_path):
+    outcome = outcome_of(tmp_path, port_scan(0, HOST, VICTIM, 20) + later)
+    assert [(row.severity, len(row.detectors)) for row in outcome.incidents] == [(severity, 2)]
+
+
 def test_an_incident_opens_escalates_and_closes(engine, tmp_path):
     packets = visits((0, 1), request=DOUBTFUL) + visits((100, 2)) + port_scan(200, HOST, VICTIM)
     out = scan_into(tmp_path, packets, engine)
