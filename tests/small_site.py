@@ -24,6 +24,10 @@ def at(day, hour):
     return -EPOCH % DAY + day * DAY + hour * 3600
 
 
+def day_of(notice):
+    return int(notice.ts / 1e6 - EPOCH - at(0, 0)) // DAY
+
+
 def request(time, host, server, mark=tiny.CLEAR, agent="app/1.0"):
     return visit(time, host, server[1], get(mark, server[0], f"User-Agent: {agent}\r\n"))
 

@@ -105,7 +105,7 @@ def test_a_damaged_file_is_set_aside_whole(damage, path, caplog):
     assert servers(path) == {"example.org"}
 
 
-@pytest.mark.parametrize("change, cause", [("user_version = 2", "later zeekml"), ("application_id = 7", "another")])
+@pytest.mark.parametrize("change, cause", [("user_version = 3", "later zeekml"), ("application_id = 7", "another")])
 def test_a_file_that_is_not_ours_to_read_is_left_alone(change, cause, path, caplog):
     teach(path, browsing(0, "example.com"))
     read(path, f"PRAGMA {change}")
@@ -116,11 +116,15 @@ def test_a_file_that_is_not_ours_to_read_is_left_alone(change, cause, path, capl
     assert path.read_bytes() == before and caplog.text.count(cause) == 1
 
 
-def test_format_1_opens(path, capsys):
+def test_format_1_is_upgraded_and_keeps_what_it_has(path, capsys):
     with closing(sqlite3.connect(path)) as file:
         file.executescript(RELEASED.read_text())
     assert cli("site", "show", "--site", path) == 0
     assert f"{site.MANAGER}  management server" in capsys.readouterr().out
+    Memory(fresh := path.with_name("fresh.sqlite")).store.close()
+    for query in ("PRAGMA user_version", "SELECT name, sql FROM sqlite_master ORDER BY name"):
+        assert read(path, query) == read(fresh, query)
+    assert read(path, "SELECT count(*) FROM uses UNION ALL SELECT count(*) FROM notices") == [(11,), (1,)]
 
 
 def test_what_could_not_be_written_is_written_once_there_is_room(path, caplog):

@@ -19,11 +19,13 @@ from zeekml.features.surroundings import Lookups
 from zeekml.incidents.joining import Incidents
 from zeekml.incidents.ledger import Ledger
 from zeekml.incidents.news import Evidence, News
+from zeekml.incidents.reminders import Reminders
 from zeekml.output.outcome import Tally
 from zeekml.output.rows import Verdicts
 from zeekml.sensors.batch import CARRIER, END, FIRST, OWN_ORIGINATOR, SESSION, SESSION_BYTES, Batch
 from zeekml.sensors.capture.times import NEW_TIMELINE_STEP
 from zeekml.settings import Settings
+from zeekml.site.told import ToldFindings
 from zeekml.site.weighing import weigh
 
 AnyDetector = TypeVar("AnyDetector", bound=Detector)
@@ -107,7 +109,7 @@ class Pipeline:
                 detector.watch(activity)
         signals, self._signals = self._signals, []
         if memory := self.settings.site:
-            self.incidents.tells_once_a_day = True
+            self.incidents.reminders = self.incidents.reminders or Reminders(ToldFindings(memory))
             memory.learn(activity)
             signals = weigh(signals, activity, memory)
             memory.save_if_due(is_last=activity.clock == END)

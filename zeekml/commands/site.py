@@ -1,10 +1,11 @@
-"""Build the site's memory from old logs or captures, show what it has learnt, or make it forget a host.
+"""Build the site's memory from old logs or captures, show what it has learnt, or make it forget a host or a server.
 
 Without --site, this is the memory of a live sensor that runs as the same user. It may be running.
 """
 
 import argparse
 import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +15,8 @@ from zeekml.errors import SiteError, ZeekMLError
 
 if TYPE_CHECKING:
     from zeekml.site.store import Store
+
+_SERVER_NAME = re.compile(r"([a-z0-9_-]+\.)+[a-z][a-z0-9-]*")
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show = actions.add_parser("show", help="what has been learnt about the site, or about one host")
     show.add_argument("host", nargs="?", metavar="HOST", help="its address")
     show.add_argument("--all", action="store_true", help="show whole lists")
-    forget = actions.add_parser("forget", help="remove all that is known of a host")
-    forget.add_argument("host", metavar="HOST", help="its address")
+    forget = actions.add_parser("forget", help="remove all that is known of a host or a server")
+    forget.add_argument("host", metavar="HOST", help="its address, or a server's name")
     for each, action in ((learn, _learn), (show, _show), (forget, _forget)):
         each.add_argument("--site", type=Path, metavar="FILE", help="default: ~/.local/state/zeekml/site.sqlite")
         each.set_defaults(action=action)
@@ -65,10 +68,12 @@ def _show(arguments: argparse.Namespace) -> int:
 
 def _forget(arguments: argparse.Namespace) -> int:
     from zeekml.site.memory import forget_host
+    from zeekml.site.uses import server_key
 
-    address = _address(arguments.host)
-    was_known = forget_host(_existing(arguments.site), address)
-    print(f"{address} is forgotten" if was_known else f"nothing was known of {address}")
+    name = arguments.host.strip().lower().removesuffix(".")
+    host = server_key(name) if _SERVER_NAME.fullmatch(name) else _address(arguments.host, "an address or a domain")
+    was_known = forget_host(_existing(arguments.site), host)
+    print(f"{host} is forgotten" if was_known else f"nothing was known of {host}")
     return 0
 
 
@@ -81,13 +86,13 @@ def _existing(path: Path) -> "Store":
     return Store(path, COMMANDS_PATIENCE, mends=False)
 
 
-def _address(text: str) -> str:
+def _address(text: str, expected: str = "an address") -> str:
     import ipaddress
 
     try:
         return str(ipaddress.ip_address(text.strip().strip("[]")))
     except ValueError:
-        raise ZeekMLError(f"{text!r} is not an address") from None
+        raise ZeekMLError(f"{text!r} is not {expected}") from None
 
 
 def _print(lines: Iterable[str]) -> None:

@@ -131,6 +131,8 @@ class LateralDetector(Behaviour):
         used = [weighed for bit, weighed in _MEANS.items() if means & bit]
         strength = ENOUGH if sum(weight for weight, _ in used) >= ENOUGH else DOUBT
         facts = {"service": report.service or "connection", "means": listed([name for _, name in used], len(used))}
+        # Whether SMB is seen beside them depends on how soon the connection gets going.
+        facts["chief_means"] = listed([name for _, name in used if name != _MEANS[_FILES][1]], len(used))
         self.report(signal_about(report, label=LATERAL, strength=strength, facts=facts, server=None))
 
     @staticmethod

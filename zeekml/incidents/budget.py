@@ -6,11 +6,12 @@ only if it beats all nine. The others wait, and go out one by one, strongest fir
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from zeekml.output.rows import NoticeRow
 from zeekml.sensors.batch import DAY
+from zeekml.site.told import Told
 
 UNLIMITED = 10_000
 """A budget of this or more is none."""
@@ -36,6 +37,8 @@ class Claim:
     notice: NoticeRow
     strength: float
     time: int
+    findings: list[Told] = field(default_factory=list)
+    """They count as told once it has passed."""
 
 
 class Budget:

@@ -14,11 +14,13 @@ from zeekml.incidents.crowds import Crowds
 from zeekml.incidents.incident import Finding, Incident
 from zeekml.incidents.kinds import FLOOD, LATERAL, SCAN
 from zeekml.incidents.news import Evidence, Growth, News, Origin, whole_second
+from zeekml.incidents.reminders import Reminders
 from zeekml.incidents.severity import HIGH, LOW, severity_of, urgency
 from zeekml.incidents.wording import Detectors, incident_row, notice_row, with_budget
-from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, Verdicts
+from zeekml.output.rows import CLOSED, ESCALATED, OPENED, IncidentRow, NoticeRow, Verdicts
 from zeekml.sensors.batch import DAY, END, HOUR, MINUTE, WAIT
 from zeekml.site.networks import INBOUND
+from zeekml.site.told import Told
 from zeekml.state import Table
 
 QUIET = HOUR
@@ -29,8 +31,6 @@ FIRST_BACK_OFF, BACK_OFF_FACTOR, LONGEST_BACK_OFF = MINUTE, 4, 4 * HOUR
 """Between one notice and the next for more servers or victims. A higher severity or a new kind never waits."""
 GAP = 10 * MINUTE
 """After such a leap of the clock, nothing closes before the sensor has reported what ended meanwhile."""
-SAME_DAY = 20 * HOUR
-"""Less than a day, so that what comes daily is told daily."""
 MAX_CLIENTS_APART = 16
 """So many clients behind one proxy have incidents of their own. The header is easily forged, so the rest share one."""
 MAX_INCIDENTS = 20_000
@@ -62,9 +62,8 @@ class Incidents:
         self._clients_apart = Table(set[str], QUIET, MAX_INCIDENTS)
         self._crowds = Crowds()
         self.budget = Budget()
-        self.tells_once_a_day = False
-        """What a host does again after a pause opens another incident, but raises no second medium notice that day."""
-        self._told_today = Table(bool, SAME_DAY, MAX_INCIDENTS)
+        self.reminders: Reminders | None = None
+        """Without them, every incident has its own notices."""
         self._agenda: list[tuple[int, int, int, News | str]] = []
         self._numbers = itertools.count()
         self._changed: set[str] = set()
@@ -202,38 +201,43 @@ class Incidents:
         self._log(incident, ESCALATED if before else OPENED)
 
     def _notify(self, incident: Incident, lead: Finding, now: int) -> None:
-        news = [finding for finding in incident.findings.values() if finding.weight >= ENOUGH or finding is lead]
-        names = [f"{incident.key} {each.signal.kind} {each.subject or each.signal.ports}" for each in news]
-        untold = [name for name in names if not self._told_today.get(name, now)]
-        if untold or incident.severity == HIGH or not self.tells_once_a_day:
-            self._raise(incident, lead, now)
-        for name in untold:
-            self._told_today.put(name, True, now)
+        news = [lead, *(each for each in incident.ranked() if each.weight >= ENOUGH and each is not lead)]
+        if self.reminders is None:
+            self._raise(incident, notice_row(incident, lead, self._detectors), [], now)
+        elif due := [finding for finding in news if self.reminders.is_due(incident, finding, now)]:
+            notice = notice_row(incident, due[0], self._detectors)
+            notice = notice._replace(msg="; ".join([notice.msg, *self.reminders.in_words(incident, due[0], now)]))
+            self._raise(incident, notice, self.reminders.note_raised(incident, due, now), now)
         for finding in news:
             finding.is_told = True
             incident.told_kinds.add(finding.signal.kind)
         incident.quiet_until = now + min(FIRST_BACK_OFF * BACK_OFF_FACTOR**incident.notices, LONGEST_BACK_OFF)
         incident.notices += 1
 
-    def _raise(self, incident: Incident, lead: Finding, now: int) -> None:
-        notice = notice_row(incident, lead, self._detectors)
+    def _raise(self, incident: Incident, notice: NoticeRow, findings: list[Told], now: int) -> None:
         # At the end of the traffic, what is still due is worked through as if time went on.
         present = min(now, self._present)
+        claim = Claim(incident.key, incident.id, notice, urgency(incident), present, findings)
         if incident.severity == HIGH or self.budget.limit >= UNLIMITED:
             self.budget.withdraw(incident.id)
-            self._out.notices.append(with_budget(notice, 0, present, self.budget.held_back()))
+            self._send(claim, present)
         else:
-            self.budget.claim(Claim(incident.key, incident.id, notice, urgency(incident), present))
+            self.budget.claim(claim)
             incident.held_back += 1
             self._spend(present)
 
     def _spend(self, now: int, is_last_chance: bool = False) -> None:
         for claim in self.budget.grant(now, is_last_chance):
-            self._out.notices.append(with_budget(claim.notice, now - claim.time, now, self.budget.held_back()))
+            self._send(claim, now)
             incident = self._open.get(claim.key, now)
             if incident and incident.id == claim.incident:
                 incident.held_back -= 1
                 self._changed.add(claim.key)
+
+    def _send(self, claim: Claim, now: int) -> None:
+        self._out.notices.append(with_budget(claim.notice, now - claim.time, now, self.budget.held_back()))
+        if self.reminders:
+            self.reminders.note_sent(claim.findings, now)
 
     def _close_if_over(self, incident: Incident, now: int) -> None:
         if now >= _closing_time(incident):

@@ -53,6 +53,7 @@ class Habits:
         self.old_before = min(max(self._first_days_end, now - LATE), now - SOON)
         self.knows_the_site = len(days) >= FIRST_DAYS
         """Until then, everything would be new."""
+        self.learning_ended = self._first_days_end if self.knows_the_site and now >= self._first_days_end else 0
         self.is_habit = f"first_seen < {self.old_before} AND days - (last_day >= {self.today}) >= {EARLIER_DAYS}"
         """As a condition on ``uses``."""
 

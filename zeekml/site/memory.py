@@ -62,6 +62,8 @@ class Memory:
     def __init__(self, path: Path, must_work: bool = True) -> None:
         """A command's memory ``must_work``. A worker's warns of a fault once, and tries again later."""
         self.store = Store(path, COMMANDS_PATIENCE if must_work else WORKERS_PATIENCE)
+        self.is_live = False
+        """Only then does the file keep what was told."""
         self._must_work = must_work
         self._today = 0
         self._seen: set[int] = set()
@@ -230,11 +232,17 @@ class Memory:
 
 
 def forget_host(store: Store, address: str) -> bool:
-    """On every VLAN, as a client and as a server. Returns whether anything was known, which is wiped from the file."""
+    """On every VLAN, as a client and as a server. Returns whether anything was known, which is wiped from the file.
+
+    A server may also go by its registered domain.
+    """
     is_it = "({0} = ?1 OR {0} GLOB ?1 || '%*')".format
     store.rows("PRAGMA secure_delete = ON")
     with store.writing() as file:
         file.execute(f"DELETE FROM sent WHERE {is_it('host')}", (address,))
         count = file.execute(f"DELETE FROM uses WHERE {is_it('host')} OR {is_it('server')}", (address,)).rowcount
+        # A host that acts for a client has that behind its address, and a subject may be any name below the domain.
+        was_told = f"{is_it('host')} OR host GLOB ?1 || ' *' OR {is_it('subject')} OR subject GLOB '*.' || ?1"
+        count += file.execute(f"DELETE FROM main.told WHERE {was_told}", (address,)).rowcount
     store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
     return count > 0

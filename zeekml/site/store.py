@@ -12,10 +12,10 @@ from pathlib import Path
 
 from zeekml.errors import SiteError
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"zkml", "big")
 
-SCHEMA = (
+_FORMAT_1 = (
     # A row says that a host has used a server on a port with some client. zeekml/site/uses.py explains the columns.
     # Bit n of the calendar is set if that was seen n days before the last, so days may be learnt in any order.
     """CREATE TABLE uses (
@@ -30,6 +30,15 @@ SCHEMA = (
     # The notices that count against the budget.
     "CREATE TABLE notices (time INTEGER, strength REAL)",
 )
+# The findings that have gone out in notices. zeekml/site/told.py explains the columns.
+_TOLD = (
+    """CREATE TABLE {0}.told (
+        finding TEXT, host TEXT, subject TEXT, time INTEGER, strength REAL, is_high INTEGER, PRIMARY KEY (finding, host)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX {0}.latest_told ON told (finding, time)",
+)
+UPGRADES = _FORMAT_1, tuple(statement.format("main") for statement in _TOLD)
+"""What makes a file of each format from one of the format before."""
 
 _COMPANIONS = ("-wal", "-shm")
 
@@ -93,7 +102,7 @@ class Store:
         )
         if tables and application != APPLICATION_ID:
             raise SiteError(f"{self.path} is another program's database")
-        if tables and version != FORMAT:
+        if tables and not 0 < version <= FORMAT:
             raise SiteError(f"{self.path} has format {version}, from a later zeekml; this one reads format {FORMAT}")
         # A copy or a restored backup may have wider rights.
         if self.path.stat().st_mode & 0o077:
@@ -101,9 +110,10 @@ class Store:
                 file.chmod(0o600)
         # With a write-ahead log, readers never wait, and a crash loses at most the last transactions.
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
-        if not tables:
+        if steps := [statement for upgrade in UPGRADES[version if tables else 0 :] for statement in upgrade]:
             marks = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT}"
-            connection.executescript(";".join(["BEGIN", *SCHEMA, *marks, "COMMIT"]))
+            connection.executescript(";".join(["BEGIN IMMEDIATE", *steps, *marks, "COMMIT"]))
+        connection.executescript(";".join(_TOLD).format("temp"))
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

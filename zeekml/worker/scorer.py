@@ -80,6 +80,8 @@ class Scorer:
         settings.networks = _networks(header.local_nets)
         if self._site and not settings.site and (path := self._site.path(header.is_live)):
             settings.site = Memory(path, must_work=False)
+        if settings.site:
+            settings.site.is_live = header.is_live
         budget, self.leads = pipeline.incidents.budget, header.leads
         budget.limit, budget.records = header.budget, settings.site if header.is_live else None
         seen_before, missing_before = pipeline.tally.seen, pipeline.tally.missing_scores
