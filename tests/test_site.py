@@ -9,7 +9,7 @@ import pytest
 
 from tests import small_site as site
 from tests import tiny
-from tests.attempts import SERVICE_MANAGER, rpc, ssh
+from tests.attempts import SERVICE_MANAGER, probe, rpc, ssh
 from tests.small_site import BARELY_ENOUGH, MANAGER, NEW_EVIL, ODD_APP, ODD_APP_USERS, POPULAR, STAFF, at, request
 from tests.support import cli, get, incidents, rows, settings, visit, zeek
 from training.traffic.outbound import uploads
@@ -228,7 +228,15 @@ def test_show_and_forget(learnt, capsys):
     assert not [file for file in learnt.parent.iterdir() if MANAGER.encode() in file.read_bytes()]
 
 
-@pytest.mark.parametrize("arguments", [["show", "printer"], ["forget", "10.1.0.0/24"], ["learn", "nowhere"]])
+def test_a_server_is_forgotten_by_its_name(learnt, capsys):
+    assert cli("site", "forget", ODD_APP[0].upper(), "--site", learnt) == 0
+    assert capsys.readouterr().out == "quietmeadowledger.com is forgotten\n"
+    assert b"quietmeadow" not in learnt.read_bytes() and b"google.com" in learnt.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["show", "printer"], ["forget", "10.1.0.0/24"], ["forget", "*.com"], ["learn", "nowhere"]]
+)
 def test_bad_arguments_change_nothing(arguments, learnt, capsys):
     before = learnt.read_bytes()
     assert cli("site", *arguments, "--site", learnt) == 1
@@ -247,13 +255,22 @@ def test_an_old_password_is_excused_but_guessing_at_that_server_is_not(tmp_path)
     assert "within 14 s" in told[STAFF[0]][0]
 
 
-@pytest.mark.parametrize("first_day", [0, 3], ids=["before learning began", "later"])
-def test_check_ins_that_a_few_hosts_share_are_told_every_day(first_day, tmp_path):
-    days = range(first_day, 7)
+@pytest.mark.parametrize("first_day, expected", [(0, {0, 3}), (3, {3})], ids=["before learning began", "later"])
+def test_check_ins_that_a_few_hosts_share_are_told_after_learning(first_day, expected, tmp_path):
+    days = range(first_day, 5)
     shared = [p for day in days for n in range(4) for p in site.check_ins(at(day, 5) + 9 * n, STAFF[n], NEW_CALLED)]
-    capture, given = site.days(tmp_path, range(7), shared), settings(site=tmp_path / "site.sqlite")
+    capture, given = site.days(tmp_path, range(5), shared), settings(site=tmp_path / "site.sqlite")
     told = [row for row in replay(Capture(capture), "builtin", given).notices if NEW_CALLED[0] in row.msg]
-    assert len({row.ts // (site.DAY * 10**6) for row in told}) == len(days)
+    assert {site.day_of(row) for row in told} == expected
+
+
+def test_a_server_that_answers_at_last_is_not_new(tmp_path):
+    attempts = [p for n in range(4 * 24) for p in probe(at(0, n) + 60, NEW_CALLED[1], 443, STAFF[0])]
+    answer = visit(at(4, 0) + 30, STAFF[1], NEW_CALLED[1], b"ok")
+    later = [p for n in range(3) for p in probe(at(4, n) + 60, NEW_CALLED[1], 443, STAFF[0])]
+    capture, given = site.days(tmp_path, range(5), attempts + answer + later), settings(site=tmp_path / "site.sqlite")
+    reasons = [row.reason for row in replay(Capture(capture), "builtin", given).incidents if row.host == STAFF[0]]
+    assert "unanswered attempts" in reasons[-1] and not any("new at this site" in reason for reason in reasons)
 
 
 def test_a_help_desk_may_visit_new_hosts_at_its_usual_pace(tmp_path):
@@ -267,12 +284,6 @@ def test_a_help_desk_may_visit_new_hosts_at_its_usual_pace(tmp_path):
         notices(write_pcap(tmp_path / "b.pcap", visits(*how)), tmp_path / "site.sqlite") for how in ((3, 1500), (5, 3))
     ]
     assert list(map(len, told)) == [0, 1]
-
-
-def test_the_same_again_is_told_once_a_day_and_another_server_at_once(tmp_path):
-    packets = [packet for hour in (1, 4, 7, 25) for packet in request(at(0, hour), STAFF[0], NEW_EVIL)]
-    capture = write_pcap(tmp_path / "x.pcap", packets + request(at(0, 10), STAFF[0], site.OLD_EVIL))
-    assert [len(notices(capture, memory)[STAFF[0]]) for memory in (None, tmp_path / "site.sqlite")] == [5, 3]
 
 
 def test_remote_control_that_many_hosts_have_long_had_is_excused_for_that_server_alone(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.attempts import DIRECTORY, MAPPER, SERVICE_MANAGER, rpc, smb, smb_create, smb_session
+from tests.attempts import DIRECTORY, MAPPER, SERVICE_MANAGER, rpc, smb, smb_create, smb_session, ssh
 from tests.small_site import MANAGER, MONITOR, STAFF, at, polls, sessions
 from tests.support import settings, sweep
 from training.traffic.packets import write_pcap
@@ -63,3 +63,43 @@ def test_work_by_rpc_is_usual_on_whatever_port_the_mapper_names(is_told):
 
 def test_copying_the_passwords_is_no_manager_s_work(is_told):
     assert is_told(round_by_rpc, by_rpc(at(3, 9), STAFF[0], DIRECTORY, GET_CHANGES))
+
+
+def one_by_one(day, targets, gap=900):
+    return [p for n, target in enumerate(targets) for p in sessions(at(day, 9) + gap * n, MANAGER, [target])]
+
+
+@pytest.mark.parametrize(
+    "targets, gap, expected", [(STAFF[:9], 900, False), (STAFF[3:12], 900, True), (STAFF[:9], 3, True)]
+)
+def test_any_host_may_go_slowly_round_hosts_that_it_mostly_knows(targets, gap, expected, is_told):
+    assert is_told(lambda day: one_by_one(day, STAFF[:5]), one_by_one(3, targets, gap)) == expected
+
+
+@pytest.mark.parametrize("days, expected", [((1, 4), False), ((1,), True), ((3, 4), True)])
+def test_a_help_desk_may_have_been_away_on_some_of_the_first_days_but_not_on_all(days, expected, is_told):
+    def visits(day, count):
+        return one_by_one(day, [f"10.1.{20 + day}.{n + 1}" for n in range(count)])
+
+    earlier = [packet for day in days for packet in visits(day, 5)]
+    assert is_told(lambda day: polls(at(day, 3)), earlier + visits(5, 9)) == expected
+
+
+@pytest.mark.parametrize(
+    "server, count, gap, expected",
+    [(FILES, 12, 900, False), (STRANGE, 12, 900, True), (FILES, 24, 900, True), (FILES, 12, 60, True)],
+    ids=["slips", "a strange server", "too many", "too fast"],
+)
+def test_a_few_failed_logins_in_a_day_pass_at_a_server_that_the_host_knows(server, count, gap, expected, is_told):
+    failures = [packet for n in range(count) for packet in ssh(at(3, 9) + gap * n, server, MANAGER)]
+    assert is_told(lambda day: one_by_one(day, [FILES]), failures) == expected
+
+
+def test_a_shared_habit_is_the_same_with_or_without_smb_beside_it(is_told):
+    def control(day, host):
+        return rpc(at(day, 5) + 9 * STAFF.index(host), FILES, SERVICE_MANAGER, source=host)
+
+    def usual(day):
+        return [packet for host in STAFF[:6] for packet in control(day, host)]
+
+    assert not is_told(usual, smb(at(3, 5) - 9, FILES, STAFF[0]) + control(3, STAFF[0]))

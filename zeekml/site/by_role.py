@@ -1,6 +1,6 @@
 """Excuses the scans, logins and remote control that a host has always had: its job, or an old password."""
 
-from zeekml.detectors.signals import FAINT, Signal
+from zeekml.detectors.signals import FAINT, Contact, Signal
 from zeekml.incidents.kinds import GUESSING, LATERAL, SCAN
 from zeekml.sensors.batch import HOUR
 from zeekml.site.habits import Habits
@@ -10,6 +10,8 @@ from zeekml.site.signal_connections import Connections
 from zeekml.site.uses import ANY, SIGNALLED, Use
 
 MOSTLY = 0.8
+FEW_FAILURES = 24
+"""In a day. So many logins guess no password, unless they are sprayed over servers that are strange to the host."""
 
 
 def by_role(signal: Signal, roles: list[Role], connections: Connections, habits: Habits, memory: Memory) -> Signal:
@@ -19,7 +21,32 @@ def by_role(signal: Signal, roles: list[Role], connections: Connections, habits:
     job = next((role for role in roles if _is_its_job(signal, role, habits, is_usual_sweep)), None)
     if job:
         return signal.weighed(FAINT, {"job": job.name})
-    return (_by_stale_password if signal.label == GUESSING else _by_shared_habit)(signal, habits, memory)
+    signal = (_by_stale_password if signal.label == GUESSING else _by_shared_habit)(signal, habits, memory)
+    if signal.strength > FAINT and (_is_usual_round(signal, habits) or _are_few_slips(signal, habits)):
+        return signal.weighed(FAINT, {"acquainted": 1})
+    return signal
+
+
+def _is_leisurely(signal: Signal) -> bool:
+    """At a person's pace."""
+    return signal.ts - signal.first_ts >= HOUR
+
+
+def _strangers(signal: Signal, habits: Habits) -> list[Contact]:
+    return [each for each in signal.all_contacts() if not habits.has_reached(signal.host, each.target, each.port)]
+
+
+def _is_usual_round(signal: Signal, habits: Habits, helps_on: tuple[str, ...] = ()) -> bool:
+    """A day's ordinary work adds up to sessions with several hosts. A help desk also meets new ones, on its ports."""
+    if signal.label != LATERAL or signal.peer or not _is_leisurely(signal):
+        return False
+    return 2 * sum(each.port not in helps_on for each in _strangers(signal, habits)) <= len(signal.contacts)
+
+
+def _are_few_slips(signal: Signal, habits: Habits) -> bool:
+    """It also adds up to some failed or short logins."""
+    is_few = signal.detector == "guessing" and int(signal.facts["failures"]) < FEW_FAILURES
+    return is_few and _is_leisurely(signal) and not _strangers(signal, habits)
 
 
 def _is_usual_sweep(signal: Signal, connections: Connections, habits: Habits, memory: Memory) -> bool:
@@ -31,7 +58,9 @@ def _is_usual_sweep(signal: Signal, connections: Connections, habits: Habits, me
 
 
 def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool) -> bool:
-    """Whether a monitor or a management server only does what it always does."""
+    """Whether a host with a role only does what it always does."""
+    if role.name == HELP_DESK:
+        return _is_usual_round(signal, habits, role.ports)
     contacts = signal.all_contacts()
     if role.name == MANAGER and signal.label == LATERAL:
         # A call goes to whatever port the mapper has named.
@@ -39,9 +68,6 @@ def _is_its_job(signal: Signal, role: Role, habits: Habits, is_usual_sweep: bool
     on_its_ports = [contact for contact in contacts if contact.port in role.ports]
     if not contacts or len(on_its_ports) < MOSTLY * len(contacts):
         return False
-    if role.name == HELP_DESK:
-        # It goes from one host to the next at a person's pace.
-        return signal.label == LATERAL and not signal.peer and signal.ts - signal.first_ts >= HOUR
     if role.name == MONITOR and is_usual_sweep:
         return True
     known = sum(habits.has_reached(signal.host, contact.target, contact.port) for contact in on_its_ports)
@@ -68,7 +94,7 @@ def _by_stale_password(signal: Signal, habits: Habits, memory: Memory) -> Signal
 
 def _by_shared_habit(signal: Signal, habits: Habits, memory: Memory) -> Signal:
     """Many hosts have long probed or controlled this one server in the same way, so some program of the site does."""
-    way = signal.facts.get("means") or signal.facts.get("what")
+    way = signal.facts.get("chief_means") or signal.facts.get("what")
     if signal.label not in (LATERAL, SCAN) or not signal.peer or not way:
         return signal
     use = Use(signal.peer, ANY, f"{signal.label}: {way}", SIGNALLED, signal.host, is_inside=False)

@@ -40,7 +40,8 @@ def by_server(signal: Signal, sighting: Sighting, habits: Habits) -> Signal:
     # Nothing is learnt of a server that never answers, so its age is not known.
     if not server.hosts:
         return signal
-    if not server.is_new:
+    # One that has answered at last may have been called for long.
+    if not server.is_new or signal.first_ts < habits.old_before:
         return _with_one_voice(signal)
     facts, strength = {"new_hosts": server.hosts} | _age(server, habits), signal.strength
     if server.is_new_and_rare and strength > FAINT:

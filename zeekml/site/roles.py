@@ -34,11 +34,11 @@ class Role(NamedTuple):
 
 
 def _meets_other_hosts(host: str, port: str, habits: Habits) -> bool:
-    """On two old days before today."""
-    query = "SELECT 1 FROM uses WHERE is_inside AND host = ? AND port = ? AND first_seen < ?"
+    """On two days before today. The first must be old, but a person may have been away on the other old ones."""
+    query = "SELECT min(first_seen) FROM uses WHERE is_inside AND host = ? AND port = ? AND first_seen < ?"
     query += f" GROUP BY first_seen / {DAY} HAVING count(DISTINCT server) >= ?"
-    before = min(habits.old_before, habits.today * DAY)
-    return len(habits.store.rows(query, host, port, before, HELPED_HOSTS)) >= EARLIER_DAYS
+    starts = [start for (start,) in habits.store.rows(query, host, port, habits.today * DAY, HELPED_HOSTS)]
+    return len(starts) >= EARLIER_DAYS and min(starts) < habits.old_before
 
 
 def roles_of(host: str, habits: Habits) -> list[Role]:

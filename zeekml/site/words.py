@@ -25,6 +25,8 @@ def site_in_words(signal: Signal) -> Iterator[str]:
         yield "the host often sends as much, and has long used this server"
     if "stale_password" in facts:
         yield "logins have long been failing there like this, as with an old password"
+    if "acquainted" in facts:
+        yield "this is slow, and mostly with hosts that it has reached on earlier days"
     if "shared_habit" in facts:
         yield f"{counted(int(facts['shared_habit']), 'host')} here do so with this server, many of them long since"
     if "job" in facts:
