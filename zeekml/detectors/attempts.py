@@ -4,8 +4,9 @@ It is the threshold random walk of Jung et al., "Fast portscan detection using s
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import msgspec
 
 from zeekml.detectors.signals import ENOUGH, Contact, Signal, port_name
 from zeekml.features.activity import Activity
@@ -37,15 +38,14 @@ def attempt_at(activity: Activity, row: int) -> Attempt:
     return Attempt._make(getattr(activity, name).item(row) for name in Attempt._fields)
 
 
-@dataclass(slots=True)
-class Attempts:
+class Attempts(msgspec.Struct, gc=False):
     began: int
     score: float = 0
-    seen: set[str | int] = field(default_factory=set)
+    seen: set[str | int] = set()
     """What has been counted: hosts, ports, paths or passwords. Doing the same again says nothing new."""
     failures: int = 0
     first_failure: int = 0
-    examples: list[Attempt] = field(default_factory=list)
+    examples: list[Attempt] = []
     """The latest failures."""
     signalled: int = 0
     """When that last happened."""

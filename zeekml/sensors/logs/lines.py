@@ -25,10 +25,9 @@ class Lines(Block):
     size: int
     data: np.ndarray
     fields: dict[str, int]
-    """The number of each one's column."""
-    starts: np.ndarray
-    ends: np.ndarray
-    """These two have a row for each line, and a column for each field."""
+    """The number of each in a line."""
+    breaks: np.ndarray
+    """The place of the break before each line, of the tabs in it, and of the break behind it: a row for each of those."""
 
     @classmethod
     def of(cls, text: bytes, fields: list[str]) -> "Lines":
@@ -37,25 +36,28 @@ class Lines(Block):
         breaks = np.flatnonzero(data <= _NEWLINE)
         if not fields or (len(breaks) - 1) % len(fields):
             raise Irregular
-        starts, ends = breaks[:-1].reshape(-1, len(fields)) + 1, breaks[1:].reshape(-1, len(fields))
-        if (data[ends] != np.array([_TAB] * (len(fields) - 1) + [_NEWLINE], np.uint8)).any():
+        ends = breaks[1:].reshape(-1, len(fields))
+        if (data.take(ends) != np.array([_TAB] * (len(fields) - 1) + [_NEWLINE], np.uint8)).any():
             raise Irregular
-        return cls(len(ends), data, {field: fields.index(field) for field in fields}, starts, ends)
+        by_field = np.empty((len(fields) + 1, len(ends)), np.intp)
+        by_field[0], by_field[1:] = breaks[: -1 : len(fields)], ends.T
+        return cls(len(ends), data, {field: fields.index(field) for field in fields}, by_field)
 
     def only(self, wanted: np.ndarray) -> Block:
-        starts, ends = self.starts[wanted], self.ends[wanted]
-        return Lines(len(ends), self.data, self.fields, starts, ends)
+        if wanted.all():
+            return self
+        return Lines(int(wanted.sum()), self.data, self.fields, self.breaks.compress(wanted, axis=1))
 
     def _spans(self, field: str) -> tuple[np.ndarray, np.ndarray]:
         """Where each cell ends, and its length."""
-        ends = self.ends[:, self.fields[field]].copy()
-        return ends, ends - self.starts[:, self.fields[field]]
+        before, ends = self.breaks[self.fields[field] :][:2]
+        return ends, ends - before - 1
 
     def is_set(self, field: str) -> np.ndarray:
         if field not in self.fields:
             return np.zeros(self.size, bool)
         ends, lengths = self._spans(field)
-        return (lengths != 1) | (self.data[ends - 1] != ord(UNSET))
+        return (lengths != 1) | (self.data.take(ends - 1) != ord(UNSET))
 
     def cells(self, field: str) -> list[Any]:
         if field not in self.fields or not self.size:
