@@ -11,7 +11,7 @@ from zeekml.sensors.capture.compressed import unpacked
 from zeekml.sensors.logs.block import Block, Records
 from zeekml.sensors.logs.lines import Irregular, Lines
 
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 2 << 20
 BLOCK_ROWS = 4096
 
 _COMMENTS = re.compile(rb"\n(#[^\n]*)")

@@ -24,7 +24,7 @@ from zeekml.sensors.logs.find import CONN, LogFiles
 HOLD = 15 * MINUTE
 """Rows wait this long for earlier ones. A connection that lasts longer counts when its row is read."""
 MAX_HELD = 300_000
-BATCH_SIZE = 8192
+BATCH_SIZE = 32_768
 
 
 class Stretch(NamedTuple):
