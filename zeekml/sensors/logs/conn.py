@@ -17,6 +17,12 @@ _OPENED, _SWAPPED, _REACTS, _RESET, _ANSWERED, _ACKNOWLEDGES, _HAS_DATA = (1 << 
 _HISTORY_OF_STATE = {"S0": "S", "REJ": "Sr", "RSTOS0": "SR", "SH": "SF", "RSTRH": "^hr", "SHR": "^hf", "OTH": "DA"}
 """For logs that leave the history out."""
 _WHOLE_HISTORY = "ShADadFf"
+_SIDES = (
+    ("source", "target"),
+    ("source_port", "port"),
+    ("packets_sent", "packets_received"),
+    ("bytes_sent", "bytes_received"),
+)
 _OUTER_FIRST = ("rdp", "smb", "dce_rpc", "quic", "smtp", "imap", "pop3", "ftp", "mysql", "postgresql", "ldap", "http")
 """Zeek may name several services. A connection's first bytes tell the outer one."""
 
@@ -45,14 +51,9 @@ def connections_of(block: Block) -> Columns:
     sizes = np.array([block.numbers("orig_bytes"), block.numbers("resp_bytes")]) * (~is_tcp | (shown & _HAS_DATA > 0))
 
     is_swapped = (shown & _SWAPPED > 0) | (packets[0] == 0) & (packets[1] > 0)
-    pairs = {
-        ("source", "target"): np.array([columns["source"], columns["target"]]),
-        ("source_port", "port"): np.array([columns["source_port"], columns["port"]]),
-        ("packets_sent", "packets_received"): packets,
-        ("bytes_sent", "bytes_received"): sizes,
-    }
-    for names, pair in pairs.items():
-        columns.update(zip(names, np.where(is_swapped, pair[::-1], pair), strict=True))
+    columns.update(packets_sent=packets[0], packets_received=packets[1], bytes_sent=sizes[0], bytes_received=sizes[1])
+    for one, other in ([columns[name] for name in pair] for pair in _SIDES):
+        one[is_swapped], other[is_swapped] = other[is_swapped], one[is_swapped]
 
     sent, received = columns["bytes_sent"] > 0, columns["bytes_received"] > 0
     is_one_sided = is_tcp & (columns["packets_received"] == 0) & (shown & _OPENED > 0) & (shown & _ACKNOWLEDGES > 0)

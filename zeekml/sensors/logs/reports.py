@@ -8,7 +8,7 @@ import numpy as np
 
 from zeekml.features.activity import SERVED, Activity, Query, Request, texts
 from zeekml.features.protocols.service import DNS_PORTS, Service
-from zeekml.features.surroundings import Lookups
+from zeekml.features.surroundings import MAX_ADDRESSES, Lookups
 from zeekml.sensors.batch import DAY, WAIT
 from zeekml.sensors.logs.conn import Columns
 from zeekml.sensors.logs.details import BLANK_DETAIL
@@ -44,6 +44,8 @@ class Reports:
         self._named_early = Table(Service, DAY, MAX_LONG_CONNECTIONS)
         """By uid, for connections whose own row comes too late."""
         self._lookups = Lookups()
+        self._answered = Table(bool, DAY, MAX_ADDRESSES)
+        """The hosts that ``_lookups`` may know something of."""
 
     def of(self, stretch: Stretch) -> Activity:
         firsts = stretch.connections or _NO_CONNECTIONS
@@ -146,7 +148,7 @@ class Reports:
     def _look_up(self, columns: Columns, details: Columns) -> tuple[np.ndarray, np.ndarray]:
         """For each row, as ``Given``. An answer counts for the connections of its own time, too."""
         answers = np.flatnonzero(details["addresses"].astype(bool))
-        asking = np.flatnonzero(columns["port"] != DNS_PORTS[0])
+        asking = self._may_have_looked_up(columns, details["row"][answers])
         rows, nothing = np.concatenate([details["row"][answers], asking]), np.full(len(asking), None)
         order = np.argsort(columns["time"][rows], kind="stable")
         events = zip(
@@ -165,6 +167,16 @@ class Reports:
         looked_up_as[asking] = texts([name for name, _, _ in given])
         sees_lookups[asking] = [sees for _, sees, _ in given]
         return looked_up_as, sees_lookups
+
+    def _may_have_looked_up(self, columns: Columns, answered: np.ndarray) -> np.ndarray:
+        """The rows that are no lookups, of hosts that have had an answer: before, or in the rows ``answered``."""
+        sources = columns["source"].tolist()
+        latest = dict(zip(columns["source"][answered].tolist(), columns["time"][answered].tolist(), strict=True))
+        hosts = latest.keys() | (self._answered.names() & set(sources))
+        for host, time in latest.items():
+            self._answered.put(host, True, time)
+        has_answers = np.fromiter(map(hosts.__contains__, sources), bool, len(sources))
+        return np.flatnonzero(has_answers & (columns["port"] != DNS_PORTS[0]))
 
 
 def _those_with(details: Columns, wanted: str, *names: str) -> list[list]:
