@@ -43,9 +43,11 @@ def kind_of_server(name: str | None, source: str, target: str, target_inside: bo
 
 def are_well_known(activity: Activity) -> np.ndarray:
     """For each row, whether it has a popular name. Most do, and detectors skip those before their loops."""
-    names = activity.server.tolist()
-    well_known = {name for name in set(names) if name and kind_of_name(name) == WELL_KNOWN}
-    return np.fromiter(map(well_known.__contains__, names), bool, len(names))
+    named, are_known = np.flatnonzero(activity.server.astype(bool)), np.zeros(len(activity), bool)
+    names = activity.server[named].tolist()
+    well_known = {name for name in set(names) if kind_of_name(name) == WELL_KNOWN}
+    are_known[named] = np.fromiter(map(well_known.__contains__, names), bool, len(names))
+    return are_known
 
 
 def _are_neighbours(one: str, other: str) -> bool:
