@@ -51,12 +51,12 @@ class Ledger:
         """Takes reports and evidence in the order of their times, so the result does not depend on the batches."""
         slots = self._recent.add(activity)
         pending = sorted(evidence, key=lambda each: each.time, reverse=True)
-        watched = self._watches.names()
-        hosts = activity.source.tolist() + activity.target.tolist()
-        wanted = set(filter(watched.__contains__, hosts)) | {each.signal.host for each in evidence}
+        wanted = {each.signal.host for each in evidence}
+        if watched := self._watches.names():
+            wanted.update(*(filter(watched.__contains__, end.tolist()) for end in (activity.source, activity.target)))
         if not wanted:
             return []
-        is_watched = np.fromiter(map(wanted.__contains__, hosts), bool, len(hosts)).reshape(2, -1)
+        is_watched = self._recent.have_hosts(slots, wanted)
 
         rows = activity.in_order(is_watched[0] | is_watched[1])
         ends = is_watched[:, rows].tolist()

@@ -97,6 +97,10 @@ class Recent:
                 self._columns[name] = np.zeros(min(8 * self._added, KEPT), column.dtype)
                 self._columns[name][: len(column)] = column
 
+    def have_hosts(self, slots: np.ndarray, hosts: set[str]) -> np.ndarray:
+        """For the sources and for the targets of these slots: whether each is one of the hosts."""
+        return np.isin([self._columns[name][slots] for name in _HASHES], list(map(hash, hosts)))
+
     def at(self, slots: np.ndarray) -> Iterator[tuple[int, Brief]]:
         rows = zip(*(self._columns[name][slots].tolist() for name in Brief._fields), strict=True)
         return zip(slots.tolist(), map(Brief._make, rows), strict=True)

@@ -104,7 +104,7 @@ class Reports:
     def _attach(self, firsts: Columns, details: Columns, clock: int) -> tuple[Columns, Columns]:
         """The later reports for details that belong to no first one; and the details that are due, with their rows."""
         count = len(firsts["uid"])
-        row_of = dict(zip(firsts["uid"].tolist(), range(count), strict=True))
+        row_of = dict(zip(firsts["uid"].tolist(), range(count), strict=True)) if len(details["uid"]) else {}
         rows = np.fromiter(map(row_of.get, details["uid"].tolist(), repeat(count)), np.int64, len(details["uid"]))
         is_early = details["start"] <= np.append(firsts["start"] + WAIT, -1)[rows]
         is_later = ~is_early & (details["start"] + WAIT <= clock)
