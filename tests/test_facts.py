@@ -165,6 +165,19 @@ def test_a_certificate_is_read_from_the_handshake(issuer, years, expected, tmp_p
     assert facts & {"self_signed", "never_expires"} == expected
 
 
+@pytest.mark.parametrize("has_one", [True, False])
+def test_a_client_that_is_asked_may_show_a_certificate(has_one, tmp_path):
+    def certificates(*chain):
+        return b"\x0b" + hellos.sized(hellos.sized(b"".join(hellos.sized(each, 3) for each in chain), 3), 3)
+
+    own = real_certificate("a.example", "a.example", 1)
+    hello = hellos.records(b"\1" + hellos.sized(b"\3\3" + bytes(33) + b"\0\2\xc0\x2f\1\0", 3))
+    answer = hellos.records(b"\2" + hellos.sized(bytes(38), 3) + certificates(own))
+    key_exchange = hellos.records(certificates(*[own] * has_one) + b"\x10" + hellos.sized(bytes(66), 3))
+    packets = conversation(0, (CLIENT, 40_000), (OUTSIDE, 443), [(0, hello), (1, answer), (0, key_exchange)])
+    assert facts_of(tmp_path, packets)[0]["client_certificate"] == has_one
+
+
 def test_a_cut_certificate_never_gives_a_wrong_name():
     whole = real_certificate("Some CA", "a.example", 2)
     found = {certificate.read(whole[:end]) for end in range(len(whole))}

@@ -88,7 +88,8 @@ def test_copies_change_no_score_under_plain_zeek(kind, tmp_path):
 @pytest.mark.zeek
 def test_packets_that_only_end_alike_get_no_room_as_copies(tmp_path):
     filled = [(n * 0.001, tcp(CLIENT, SERVER, ACK, 1 + 40 * n, 1, bytes(40))) for n in range(60)]
-    script = """module ZeekML; event connection_state_remove(c: connection) { print c$zeekml$limit; }"""
+    script = """module ZeekML;
+    event new_packet(c: connection, p: pkt_hdr) { if ( c$orig$num_pkts == 50 ) print c$zeekml$limit; }"""
     for name, changes, limit in (("clean", [], "32"), ("copied", [routed], "256")):
         capture = write_frames(tmp_path / f"{name}.pcap", with_copies(framed(filled), changes))
         assert zeek(tmp_path / name, "-Cbr", capture, "zeekml", "-e", script).stdout.split() == [limit]

@@ -17,6 +17,7 @@ PAIRS: dict[Callable[[Random], Pair], tuple[str, float]] = {
     web.remote_class: ("web", 0.5),
     encrypted.careless_certificate: ("malware", 1),
     encrypted.self_signed: ("malware", 4),
+    encrypted.mutual: ("malware", 0.5),
     encrypted.doubtful_name: ("malware", 1.5),
     raw.shell: ("malware", 1.5),
     raw.stage: ("malware", 1),

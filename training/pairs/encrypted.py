@@ -14,6 +14,8 @@ _AUTHORITIES = (
     ("GB", "Greater Manchester", "Salford", "Sectigo Limited", "Sectigo RSA Domain Validation Secure Server CA"),
     ("US", "Amazon", "Amazon RSA 2048 M02"),
 )
+_START_OF_CERTIFICATE = 16
+"""Enough to tell that a client has one. More would take the room of the answer, which really comes before it."""
 Name = tuple[str, ...]
 
 
@@ -34,15 +36,18 @@ class Handshake:
     """None with TLS 1.3, which hides it."""
     sends_name: bool = True
     is_browser: bool = False
+    is_mutual: bool = False
 
     def exchange(self) -> Exchange:
         rng = Random(self.seed)
         name = self.server.name if self.sends_name else None
         answer = _record(_message(2, b"\3\3" + rng.randbytes(rng.choice((38, 70, 85)))))
         if self.certificate:
-            own = _sized(_encoded(rng, self.certificate), 3)
-            answer += _record(_message(11, _sized(own + bytes(1200 * (self.certificate.chain - 1)), 3)))
-        return Exchange(self.server, self.port, _record(_hello(rng, name, self.is_browser)), answer)
+            answer += _certificates(rng, self.certificate)
+        said = _record(_hello(rng, name, self.is_browser))
+        if self.is_mutual:
+            said += _certificates(rng, _home_made(rng))[:_START_OF_CERTIFICATE]
+        return Exchange(self.server, self.port, said, answer)
 
 
 def _sized(data: bytes, width: int) -> bytes:
@@ -86,6 +91,11 @@ def _encoded(rng: Random, certificate: Certificate) -> bytes:
     return _element(0x30, _element(0x30, b"".join(fields)) + bytes(280))
 
 
+def _certificates(rng: Random, certificate: Certificate) -> bytes:
+    own = _sized(_encoded(rng, certificate), 3)
+    return _record(_message(11, _sized(own + bytes(1200 * (certificate.chain - 1)), 3)))
+
+
 def _issued(rng: Random, server: Server) -> Certificate:
     return Certificate(
         rng.choice(_AUTHORITIES), (server.name or text.host_name(rng),), rng.randint(0, 2), rng.randint(2, 3)
@@ -127,6 +137,14 @@ def self_signed(rng: Random) -> Pair:
     # Peer-to-peer programs, VPN clients and test set-ups do just the same.
     is_alike = not server.name and rng.random() < 0.5
     return Pair((attack if is_alike else rng.choice(twins)).exchange(), attack.exchange())
+
+
+def mutual(rng: Random) -> Pair:
+    """Peer-to-peer programs and VPNs know each other by certificates that nobody vouches for. Few attack tools do."""
+    nobody = Certificate(("",), ("",), 10, 1)
+    certificate, port = rng.choice((_home_made(rng), nobody)), rng.choice((443, servers.odd_port(rng)))
+    attack = Handshake(rng.random(), servers.bare(rng), port, certificate, is_mutual=rng.random() < 0.15)
+    return Pair(replace(attack, is_mutual=True).exchange(), attack.exchange())
 
 
 def careless_certificate(rng: Random) -> Pair:

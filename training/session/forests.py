@@ -47,7 +47,8 @@ AGAINST = """
 IN_FAVOUR = """
     midstream server_inside web_port looked_up local rank ending_standing service_label holds_address
     agent_product browsers_own conditional authorizes own_headers connect usual_file body_structured
-    answer_markup answer_known_file offers_web offers_other greases subject_is_domain tls_record ping_filler
+    answer_markup answer_known_file offers_web offers_other greases subject_is_domain client_certificate tls_record
+    ping_filler
 """.split()
 """More of a fact may only raise the score, or only lower it. That keeps a publisher's habits from turning it round."""
 

@@ -87,8 +87,9 @@ def _facts_of(talk: Talk, around: Surroundings) -> tuple[Facts, ...]:
         return *setting, *_web_facts(talk)
     if service == "ssl":
         hello = hello_facts(talk.said, talk.service.server_name() is not None)
-        certificates = tls.certificates(talk.answer)
-        return (*setting, hello, certificate_facts(certificates)) if certificates else (*setting, hello)
+        if certificates := tls.certificates(talk.answer):
+            return *setting, hello, certificate_facts(certificates, tls.certificates(talk.said) is not None)
+        return *setting, hello
     if service == "icmp" and not around.midstream:
         return *setting, ping_facts(talk)
     if service is None:

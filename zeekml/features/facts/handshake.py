@@ -28,6 +28,8 @@ class CertificateFacts(Facts, frozen=True):
     subject_is_domain: bool = False
     never_expires: bool = False
     """It is good for centuries."""
+    client_certificate: bool = False
+    """The client shows one too, as those of VPNs, managed devices and peer-to-peer programs do."""
 
 
 _PLACEHOLDERS = (b"widgits", b"some-state", b"default c", b"localhost", b"example", b"my company", b"test")
@@ -41,13 +43,13 @@ def hello_facts(said: bytes, is_named: bool) -> HelloFacts:
 
 
 @lru_cache(1 << 12)
-def certificate_facts(chain: tls.Chain) -> CertificateFacts:
+def certificate_facts(chain: tls.Chain, is_mutual: bool) -> CertificateFacts:
     leaf = certificate.read(chain.first)
-    return _leaf_facts(leaf, chain.is_alone) if leaf else CertificateFacts()
+    return _leaf_facts(leaf, chain.is_alone, is_mutual) if leaf else CertificateFacts()
 
 
 @lru_cache(1 << 11)
-def _leaf_facts(leaf: certificate.Certificate, is_alone: bool) -> CertificateFacts:
+def _leaf_facts(leaf: certificate.Certificate, is_alone: bool, is_mutual: bool) -> CertificateFacts:
     issuer = b" ".join(leaf.issuer).lower()
     return CertificateFacts(
         certificate_seen=True,
@@ -58,4 +60,5 @@ def _leaf_facts(leaf: certificate.Certificate, is_alone: bool) -> CertificateFac
         issuer_empty=not issuer.strip(),
         subject_is_domain=any(b"." in part.strip(b".") and b" " not in part for part in leaf.subject or ()),
         never_expires=leaf.valid_days > 200 * 365,
+        client_certificate=is_mutual,
     )

@@ -29,7 +29,7 @@ class Hello(msgspec.Struct, frozen=True, gc=False):
 class Chain(NamedTuple):
     is_alone: bool
     first: bytes
-    """The server's own certificate, as far as it is there."""
+    """The sender's own certificate, as far as it is there."""
 
 
 def hello_of(stream: bytes) -> Hello:
@@ -66,7 +66,7 @@ def _is_grease(ciphers: bytes) -> bool:
 
 
 def certificates(stream: bytes) -> Chain | None:
-    """From what a server sends first. Since TLS 1.3 they are encrypted."""
+    """From what either side sends first. Since TLS 1.3 they are encrypted."""
     messages, at = _messages(stream), 0
     while at < len(messages) and messages[at] != _CERTIFICATE:
         at += _MESSAGE_HEADER + _number(messages, at + 1, 3)
@@ -74,7 +74,7 @@ def certificates(stream: bytes) -> Chain | None:
     if at + 6 >= len(messages):
         return None
     length, first = _number(messages, at, 3), _number(messages, at + 3, 3)
-    return Chain(length == first + 3, messages[at + 6 : at + 6 + first])
+    return Chain(length == first + 3, messages[at + 6 : at + 6 + first]) if length else None
 
 
 def _messages(stream: bytes) -> bytes:
