@@ -71,9 +71,7 @@ class Keyed:
 
 
 def keyed(chunk: Datagrams) -> Keyed:
-    buffer = chunk.buffer
-    ip = headers.network(buffer, chunk.start, chunk.captured_end, chunk.wire_end)
-    l4 = headers.transport(buffer, ip, chunk.captured_end)
+    buffer, ip, l4 = chunk.buffer, chunk.ip, chunk.transport
     tcp, udp = ip.protocol == TCP, ip.protocol == UDP
     hosts = _addresses(chunk, ip)
     ports, one_way = _ports(buffer, ip, l4)
@@ -100,7 +98,7 @@ def keyed(chunk: Datagrams) -> Keyed:
     is_ip_tunnel = (chunk.carrier > 0) & ~udp
     rows = np.flatnonzero(has_ports & ~is_ip_tunnel)
     columns = keys, marks, l4.sequence, l4.acknowledged, payload_start, l4.payload_length
-    return Keyed(rows, *(column[rows] for column in columns))
+    return Keyed(rows, *(column.take(rows) for column in columns))
 
 
 def _addresses(chunk: Datagrams, ip: headers.Network) -> np.ndarray:

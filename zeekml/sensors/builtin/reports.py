@@ -107,8 +107,6 @@ class Reports:
             c.finish()  # No detector reads such chatter.
         elif has_payload or used_up:
             c.stop_collecting()
-        else:
-            c.frames, c.times = frames[:], times[:]
         self._add(c, due, marks, frames, times)
         if not c.finished and (used_up or c.later or self._log_all):
             later = self.follow(c)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +37,14 @@ class Datagrams:
     carrier: np.ndarray
     """1 if the datagram is a tunnel, with another packet inside, and else 0."""
 
+    @cached_property
+    def ip(self) -> headers.Network:
+        return headers.network(self.buffer, self.start, self.captured_end, self.wire_end)
+
+    @cached_property
+    def transport(self) -> headers.Transport:
+        return headers.transport(self.buffer, self.ip, self.captured_end)
+
 
 def datagrams(capture: Capture) -> Iterator[Datagrams]:
     """Read the whole capture. Its warnings then count the packets that could not be read, by cause."""
@@ -43,7 +52,9 @@ def datagrams(capture: Capture) -> Iterator[Datagrams]:
     count = 0
     for frames in times.mended(capture):
         count += len(frames.time)
-        yield _unwrap(frames, reassembler, skipped, copies)
+        chunk = _unwrap(frames, reassembler, skipped, copies)
+        skipped.add(_transport_faults(chunk))
+        yield chunk
     skipped.counts[unread.UNFINISHED] = reassembler.unused
     if count and skipped.of_unknown_links() == count:
         raise CaptureError(f"{capture.path}: {'; '.join(skipped.warnings())}")
@@ -89,7 +100,6 @@ def _unwrap(frames: Frames, reassembler: Reassembler, skipped: unread.Unread, co
         is_plain = whole & ~is_piece & (carrier == 0)
         is_copy[is_plain] = copies.among(prints[is_plain], times[is_plain])
         copied[frame[is_copy]] = True
-        skipped.add(_transport_faults(buffer, ip, captured_end)[whole & ~is_copy])
         layers.append(layer[:, whole & ~is_copy])
         layer = np.stack([frame, inner, np.minimum(captured_end, ip.end), ip.end, np.zeros_like(inner)])
     copies.end_chunk(int(frames.time[-1]) if len(frames.time) else 0)
@@ -106,11 +116,11 @@ def _why_unreadable(
     return np.select([ip.valid, is_cut], [unread.TOO_LONG, unread.HEADER_CUT], unread.IMPOSSIBLE)
 
 
-def _transport_faults(buffer: Bytes, ip: headers.Network, captured_end: np.ndarray) -> np.ndarray:
-    """For each datagram, why a sensor will pass over it, or else 0."""
-    is_sound = headers.transport(buffer, ip, captured_end).valid
+def _transport_faults(chunk: Datagrams) -> np.ndarray:
+    """For each datagram that a sensor will pass over, the cause."""
+    ip, captured_end = chunk.ip, chunk.captured_end
     is_cut = (captured_end < ip.end) & (captured_end < ip.body + headers.FIXED_HEADER[ip.protocol])
-    return np.select([is_sound, is_cut], [0, unread.TRANSPORT_CUT], unread.IMPOSSIBLE_TRANSPORT)
+    return np.where(is_cut[~chunk.transport.valid], unread.TRANSPORT_CUT, unread.IMPOSSIBLE_TRANSPORT)
 
 
 def _with_lengths(buffer: Bytes, start: np.ndarray, ip: headers.Network) -> Bytes:
