@@ -21,7 +21,7 @@ from zeekml.sensors.capture.compressed import unpacked
 from zeekml.sensors.headers import Bytes
 
 STDIN = Path("-")
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 4 << 20
 MAX_RECORD_BYTES = 16 << 20
 _LAST_TIME = (1 << 32) * SECOND - 1
 
