@@ -6,8 +6,6 @@ signal about many starts one on the host's connections to the same ports.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from zeekml.detectors.signals import Signal, port_name
 from zeekml.features.activity import RESET, SERVED, SILENT, Activity
 from zeekml.incidents.news import Evidence, Growth, Origin, whole_second

@@ -27,7 +27,7 @@ class Lines(Block):
     fields: dict[str, int]
     """The number of each in a line."""
     breaks: np.ndarray
-    """The place of the break before each line, of the tabs in it, and of the break behind it: a row for each of those."""
+    """A column for each line: the places of the line break before it, of its tabs, and of the one behind it."""
 
     @classmethod
     def of(cls, text: bytes, fields: list[str]) -> "Lines":
