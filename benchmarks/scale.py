@@ -23,10 +23,10 @@ from training.defaults.window_data import streams
 from training.finetune import PER_CAPTURE
 from training.image_trees.data import session_set
 from zeekml.evaluation.labels import labelled_captures
-from zeekml.tuning import tuned
-with tuned():
-    corpus = extract_all(labelled_captures(pathlib.Path(sys.argv[1])), with_facts=True)
-    session_set(corpus, PER_CAPTURE), streams(corpus)"""
+from zeekml.tuning import tune
+tune()
+corpus = extract_all(labelled_captures(pathlib.Path(sys.argv[1])), with_facts=True)
+session_set(corpus, PER_CAPTURE), streams(corpus)"""
 
 
 def commands(capture: Path, folder: Path) -> Iterator[tuple[str, Command]]:

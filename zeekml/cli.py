@@ -12,7 +12,7 @@ import sys
 from zeekml import __version__
 from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import log_to_standard_error
-from zeekml.tuning import tuned
+from zeekml.tuning import tune
 
 COMMANDS = (
     "scan",
@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 def main(argv: list[str] | None = None) -> int:
     # Nothing here multiplies matrices in NumPy, and starting its threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune()
     # Python need not look through all objects for cycles as it exits.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -55,8 +56,7 @@ def main(argv: list[str] | None = None) -> int:
         subparser.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
     try:
-        with tuned():
-            return arguments.run(arguments)
+        return arguments.run(arguments)
     except (ZeekMLError, OSError) as error:
         logger.error("%s", error)
     except ModuleNotFoundError as error:

@@ -19,7 +19,7 @@ from typing import Any
 from tqdm import tqdm
 
 from zeekml.stopping import unwinding_on_sigterm
-from zeekml.tuning import tuned
+from zeekml.tuning import tune
 
 _SECONDS_TO_CLEAN_UP = 5
 
@@ -103,7 +103,8 @@ def _serve(function: Callable[[Any], object], pipe: Connection) -> None:
     """The life of a pool's process."""
     # tqdm's own lock is a semaphore, which a killed process would leave behind with a warning.
     tqdm.set_lock(threading.RLock())
-    with tuned(), unwinding_on_sigterm(), suppress(EOFError, ConnectionError):
+    tune()
+    with unwinding_on_sigterm(), suppress(EOFError, ConnectionError):
         threading.Thread(target=_end_with_parent, daemon=True).start()
         while True:
             item = pipe.recv()

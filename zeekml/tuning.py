@@ -9,13 +9,19 @@ COLLECT_EVERY = 100_000
 _LARGEST_REUSED = 31 << 20
 
 
-@contextmanager
-def tuned() -> Iterator[None]:
+def tune() -> None:
+    """For the rest of the process."""
+    gc.set_threshold(COLLECT_EVERY)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands each chunk of a
     # capture back to the kernel, which must clear as many new pages for the next.
     bytes(_LARGEST_REUSED)
+
+
+@contextmanager
+def tuned() -> Iterator[None]:
+    """For work in someone else's process, which gets its own pace of collections back."""
     usual = gc.get_threshold()
-    gc.set_threshold(COLLECT_EVERY)
+    tune()
     try:
         yield
     finally:
