@@ -8,6 +8,7 @@ from training.traffic import messages
 from training.traffic.packets import conversation, icmp, tcp, udp, write_pcap
 from zeekml.replay.engines import replay
 from zeekml.sensors.batch import ENDED, FIRST, LATER
+from zeekml.sensors.builtin import tracker
 from zeekml.sensors.builtin.later import MAX_REQUESTS
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.headers import ACK
@@ -155,3 +156,12 @@ def test_a_last_sample_also_tells_the_end(engine, tmp_path):
     others = [(second, udp((CLIENT[0], 2000 + second), SERVER, b"x")) for second in range(60)]
     later = [report for report in reports_of(tmp_path, packets + others, engine) if report[1] & LATER]
     assert [(marks & ENDED, total) for _, marks, _, total in later] == [(ENDED, len(packets))]
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 100])
+def test_a_flagged_row_has_the_same_totals_wherever_batches_end(batch_size, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracker, "BATCH_SIZE", batch_size)
+    download = conversation(0, CLIENT, SERVER, [(0, get()), (1, bytes(1_000_000))])
+    slow = [(40 * time / download[-1][0], packet) for time, packet in download]
+    (row,) = rows(scanned(tmp_path, slow, "builtin"), "zeekml")
+    assert int(row["resp_bytes"]) == 1_000_000

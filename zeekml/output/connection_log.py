@@ -1,7 +1,7 @@
 """Makes one row of zeekml.log out of all the reports about a connection, and decides when it is written."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,12 +48,8 @@ class ConnectionLog:
 
     def add(self, features: Features, judged: dict[int, ConnectionRow], log_all: bool, out: Verdicts) -> int:
         """``judged`` has the rows with a verdict, by report. Returns how many connections are newly flagged."""
-        batch, held_uids = features.batch, self._held.names()
-        if log_all:
-            reports = np.flatnonzero(batch.has(OWN_ORIGINATOR))
-        else:
-            reports = np.array([n for n, uid in enumerate(batch.uids) if n in judged or uid in held_uids], np.intp)
-
+        batch = features.batch
+        reports = np.flatnonzero(batch.has(OWN_ORIGINATOR)) if log_all else self._since_flagged(batch.uids, judged)
         newly_flagged = 0
         columns = reports.tolist(), batch.reported[reports].tolist(), batch.marks[reports].tolist()
         for plain, report, now, marks in zip(plain_rows(features, reports), *columns, strict=True):
@@ -81,6 +77,11 @@ class ConnectionLog:
                 out.drafts.append(held.row)
         self._write_overdue(batch.clock, out)
         return newly_flagged
+
+    def _since_flagged(self, uids: list[str], flagged: Collection[int]) -> np.ndarray:
+        """The reports of flagged connections, from the one that flagged each. That may be in this batch."""
+        held, first = self._held.names(), {uids[report]: report for report in sorted(flagged, reverse=True)}
+        return np.array([n for n, uid in enumerate(uids) if uid in held or (uid in first and n >= first[uid])], np.intp)
 
     def _write_overdue(self, now: int, out: Verdicts) -> None:
         while self._deadlines and self._deadlines[0][0] <= now:

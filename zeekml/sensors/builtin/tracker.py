@@ -15,7 +15,7 @@ from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.capture.times import new_timelines
 from zeekml.sensors.headers import FIN, RST, SYN
 
-BATCH_SIZE = 2048
+BATCH_SIZE = 8192
 _CONTROL = SYN | FIN | RST
 _UNUSUAL = _CONTROL | UNREADABLE | REQUEST | CARRIES | OPAQUE
 """Most packets have none of these marks, and so skip all tests of them."""
