@@ -17,13 +17,13 @@ from random import Random
 
 from training.traffic.outbound.parts import connection, lookup, tls
 from training.traffic.packets import Packet, tcp, write_pcap
+from zeekml.allocation import COLLECT_EVERY
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.batch import END, MINUTE, Batch
 from zeekml.sensors.builtin.tracker import batches
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.headers import SYN
 from zeekml.settings import Options
-from zeekml.tuning import COLLECT_EVERY
 
 MINUTES = 24 * 60
 WORD, PREFIX = b"placehold", "93.77.191"

@@ -23,7 +23,7 @@ from training.defaults.window_data import streams
 from training.finetune import PER_CAPTURE
 from training.image_trees.data import session_set
 from zeekml.evaluation.labels import labelled_captures
-from zeekml.tuning import tune
+from zeekml.allocation import tune
 tune()
 corpus = extract_all(labelled_captures(pathlib.Path(sys.argv[1])), with_facts=True)
 session_set(corpus, PER_CAPTURE), streams(corpus)"""

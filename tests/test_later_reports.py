@@ -162,6 +162,6 @@ def test_a_last_sample_also_tells_the_end(engine, tmp_path):
 def test_a_flagged_row_has_the_same_totals_wherever_batches_end(batch_size, tmp_path, monkeypatch):
     monkeypatch.setattr(tracker, "BATCH_SIZE", batch_size)
     download = conversation(0, CLIENT, SERVER, [(0, get()), (1, bytes(1_000_000))])
-    slow = [(40 * time / download[-1][0], packet) for time, packet in download]
+    slow = [(number / 25, packet) for number, (_, packet) in enumerate(download)]
     (row,) = rows(scanned(tmp_path, slow, "builtin"), "zeekml")
     assert int(row["resp_bytes"]) == 1_000_000

@@ -6,8 +6,8 @@ import pytest
 from zeekml.output.read import read_log
 from zeekml.sensors.batch import SECOND
 from zeekml.sensors.logs.block import Records
-from zeekml.sensors.logs.blocks import blocks
 from zeekml.sensors.logs.lines import Irregular, Lines
+from zeekml.sensors.logs.reader import blocks
 
 
 def both_ways(tmp_path, cells):

@@ -35,7 +35,7 @@ from zeekml.pipeline import Pipeline
 from zeekml.sensors.batch import OWN_ORIGINATOR, OWN_RESPONDER, SESSION
 from zeekml.sensors.builtin import tracker
 from zeekml.sensors.capture.files import Capture
-from zeekml.sensors.logs import blocks, order
+from zeekml.sensors.logs import order, reader
 
 START = 1_780_000_000
 FIELDS = (
@@ -92,7 +92,7 @@ def test_every_form_gives_the_same(name, write, tmp_path, capsys):
 
 def test_rotated_logs_are_read_in_the_order_of_time_in_small_steps(tmp_path, monkeypatch):
     monkeypatch.setattr(order, "BATCH_SIZE", 16)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 2000)
     table, logs = sweep_rows(), tmp_path / "logs"
     names = ["2026-05-28/conn.23:00:00-00:00:00.log.gz", "2026-05-29/conn.00:00:00-01:00:00.log.gz", "a/conn.log.gz"]
     for number, name in enumerate(names):
@@ -110,7 +110,7 @@ def test_rotated_logs_are_read_in_the_order_of_time_in_small_steps(tmp_path, mon
 
 def test_a_row_that_comes_hours_late_still_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(order, "BATCH_SIZE", 16)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 2000)
     table = sweep_rows()
     late = next(row for row in table if row[1] == "Cs20")
     (tmp_path / "conn.log").write_text(as_tabs([*(row for row in table if row != late), late]))

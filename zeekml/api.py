@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from zeekml.allocation import tuned
 from zeekml.detectors.session import SessionDetector
 from zeekml.detectors.window import WindowDetector
 from zeekml.errors import CaptureError, ZeekMLError
@@ -27,7 +28,6 @@ from zeekml.sensors.capture.timeline import Timeline
 from zeekml.sensors.logs.find import find_zeek_logs
 from zeekml.settings import Options, Settings
 from zeekml.site.networks import Networks
-from zeekml.tuning import tuned
 
 AnyPath = str | PathLike[str]
 

@@ -10,9 +10,9 @@ import os
 import sys
 
 from zeekml import __version__
+from zeekml.allocation import tune
 from zeekml.errors import ZeekMLError
 from zeekml.output.terminal import log_to_standard_error
-from zeekml.tuning import tune
 
 COMMANDS = (
     "scan",

@@ -18,8 +18,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from zeekml.allocation import tune
 from zeekml.stopping import unwinding_on_sigterm
-from zeekml.tuning import tune
 
 _SECONDS_TO_CLEAN_UP = 5
 

@@ -19,9 +19,9 @@ from zeekml.output.story.connections import Connection, Message, is_address
 from zeekml.output.story.downloads import BY_TYPE
 from zeekml.sensors.batch import END
 from zeekml.sensors.capture.timeline import size_of
-from zeekml.sensors.logs.blocks import blocks
 from zeekml.sensors.logs.find import CONN
 from zeekml.sensors.logs.order import stretches
+from zeekml.sensors.logs.reader import blocks
 from zeekml.sensors.logs.reports import Reports
 from zeekml.site.hosts import address_of, vlan_of
 from zeekml.site.networks import Networks

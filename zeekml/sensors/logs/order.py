@@ -16,10 +16,10 @@ from zeekml.output.columns import read_time
 from zeekml.output.read import read_log
 from zeekml.sensors.batch import END, MINUTE, WAIT
 from zeekml.sensors.capture.timeline import size_of
-from zeekml.sensors.logs.blocks import blocks
 from zeekml.sensors.logs.conn import Columns, connections_of
 from zeekml.sensors.logs.details import details_of
 from zeekml.sensors.logs.find import CONN, LogFiles
+from zeekml.sensors.logs.reader import blocks
 
 HOLD = 15 * MINUTE
 """Rows wait this long for earlier ones. A connection that lasts longer counts when its row is read."""
