@@ -56,9 +56,9 @@ def sweep_rows(count=40, gap=200):
     return sorted(probes + talks, key=lambda row: row[0] + (row[7] or 0))
 
 
-def as_tabs(table):
+def as_tabs(table, fields=FIELDS, stream="conn"):
     lines = ["\t".join("-" if cell is None else str(cell) for cell in row) for row in table]
-    return "\n".join(["#separator \\x09", "#path\tconn", "\t".join(["#fields", *FIELDS]), *lines, "#close\tx\n"])
+    return "\n".join(["#separator \\x09", f"#path\t{stream}", "\t".join(["#fields", *fields]), *lines, "#close\tx\n"])
 
 
 def as_json(table):
@@ -133,6 +133,20 @@ def test_a_damaged_log_is_named_and_the_others_are_scanned(damage, message, tmp_
     assert scanned(tmp_path, tmp_path / "logs", status=1) == THE_SWEEP
     told = caplog.text + capsys.readouterr().err
     assert "conn.1.log" in told and message in told
+
+
+@pytest.mark.parametrize("block_bytes", [100, 1 << 20])
+@pytest.mark.parametrize(("sizes", "expected"), [([40], []), ([40, 41, 42], [["bruteforce"]])])
+def test_a_login_that_is_repeated_is_no_guess_wherever_blocks_end(sizes, expected, block_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(order, "BATCH_SIZE", 2)
+    fields = [*FIELDS[:6], "method", "uri", "request_body_len", "status_code"]
+    table = [
+        (START + 60 * n, f"C{n}", HOST, 40_000, SERVER, 80, "POST", "/login", size, 200)
+        for n, size in enumerate(sizes * 60)
+    ]
+    (tmp_path / "http.log").write_text(as_tabs(table, fields, "http"))
+    assert [labels for _, labels, _, _ in scanned(tmp_path, tmp_path / "http.log")] == expected
 
 
 def test_logs_and_captures_are_not_mixed(office, tmp_path, caplog, capsys):

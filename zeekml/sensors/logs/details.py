@@ -37,7 +37,7 @@ _ENDPOINTS = {
 }
 _REPLICATING = ("DRSGetNCChanges", "DRSReplicaAdd")
 
-
+NO_FORM = -1
 BLANK_DETAIL = {
     "names": None,  # A ``Service``, without a server that only repeats the address
     "is_query": False,
@@ -48,6 +48,7 @@ BLANK_DETAIL = {
     "path": None,
     "credentials": 0,
     "is_form": False,
+    "form_size": NO_FORM,  # The body's length, for a login whose credentials are in there
     "fingerprint": None,
     "access": None,  # An ``Access``
 }
@@ -114,11 +115,13 @@ def _http(block: Block) -> _Read:
         "code": np.where(status, status, NO_ANSWER),
         "credentials": np.zeros(block.size, np.int64),
         "is_form": np.zeros(block.size, bool),
+        "form_size": np.full(block.size, NO_FORM),
         "fingerprint": texts(list(map(_fingerprint, block.values("user_agent")))),
     }
     may_log_in = np.array(["?" in path for path in paths], bool) | (said["method"] == "POST") | block.is_set("username")
     if found := list(_credentials(block.only(may_log_in), said["path"][may_log_in].tolist())):
-        said["credentials"][may_log_in], said["is_form"][may_log_in] = zip(*found, strict=True)
+        for name, values in zip(("credentials", "is_form", "form_size"), zip(*found, strict=True), strict=True):
+            said[name][may_log_in] = values
     return block, said
 
 
@@ -131,21 +134,19 @@ def _fingerprint(agent: str | None) -> str:
     return of_agent(str(agent or "").encode())
 
 
-def _credentials(block: Block, paths: list[str]) -> Iterator[tuple[int, bool]]:
-    """For each request, as the last two fields of ``Request``."""
-    forms: dict[str, tuple[int, int]] = {}
-    columns = *map(block.values, ("uid", "method", "username", "id.orig_h")), block.numbers("request_body_len").tolist()
-    for path, uid, method, user, source, size in zip(paths, *columns, strict=True):
+def _credentials(block: Block, paths: list[str]) -> Iterator[tuple[int, bool, int]]:
+    """For each request: the last two fields of ``Request``, and the size of its form."""
+    columns = *map(block.values, ("uid", "method", "username")), block.numbers("request_body_len").tolist()
+    for path, uid, method, user, size in zip(paths, *columns, strict=True):
         credentials, is_form = credentials_in(b"", path.encode()) if "?" in path else (0, False)
         if user and not credentials:
             # Zeek logs no passwords.
-            credentials = zlib.crc32(f"{uid} {user}".encode())
+            yield zlib.crc32(f"{uid} {user}".encode()), is_form, NO_FORM
         elif method == "POST" and not credentials and _LOGIN_PAGE.search(path.lower()):
-            # Nor bodies, but a program that logs in again and again sends one of the same size each time.
-            if source not in forms or forms[source][0] != size:
-                forms[source] = size, zlib.crc32(f"{uid} {size}".encode())
-            credentials, is_form = forms[source][1], True
-        yield credentials, is_form
+            # Nor bodies.
+            yield zlib.crc32(f"{uid} {size}".encode()), True, size
+        else:
+            yield credentials, is_form, NO_FORM
 
 
 @lru_cache(1 << 15)

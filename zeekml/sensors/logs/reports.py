@@ -11,12 +11,13 @@ from zeekml.features.protocols.service import DNS_PORTS, Service
 from zeekml.features.surroundings import MAX_ADDRESSES, Lookups
 from zeekml.sensors.batch import DAY, WAIT
 from zeekml.sensors.logs.conn import Columns
-from zeekml.sensors.logs.details import BLANK_DETAIL
+from zeekml.sensors.logs.details import BLANK_DETAIL, NO_FORM
 from zeekml.sensors.logs.order import Stretch, joined, rows_of
 from zeekml.site.networks import Networks
 from zeekml.state import Table
 
 MAX_LONG_CONNECTIONS = 100_000
+MAX_FORMS = 50_000
 
 _NUMBERS = ("start", "latest", "source_port", "port", "protocol", "outcome")
 _TOTALS = ("packets_sent", "packets_received", "bytes_sent", "bytes_received")
@@ -46,6 +47,8 @@ class Reports:
         self._lookups = Lookups()
         self._answered = Table(bool, DAY, MAX_ADDRESSES)
         """The hosts that ``_lookups`` may know something of."""
+        self._last_forms = Table(tuple[int, int], DAY, MAX_FORMS)
+        """By client and server: the size and the credentials."""
 
     def of(self, stretch: Stretch) -> Activity:
         firsts = stretch.connections or _NO_CONNECTIONS
@@ -57,6 +60,7 @@ class Reports:
         details = rows_of(details, np.argsort(columns["time"][details["row"]], kind="stable"))
         names = self._names(columns, details, is_late=is_first & (columns["start"] + WAIT <= self._clock))
         self._clock = stretch.clock
+        self._equate_forms(columns, details)
 
         refusals, is_accepted, credentials, controls = np.zeros((4, size), np.int64)
         for row, access in zip(*_those_with(details, "access", "row", "access"), strict=True):
@@ -121,6 +125,17 @@ class Reports:
                 self._named_early.put(uid, names, now)
         said = {name: details[name] for name in BLANK_DETAIL} | {"row": rows}
         return blank | own | known, rows_of(said, is_early | is_later)
+
+    def _equate_forms(self, columns: Columns, details: Columns) -> None:
+        """A form as long as the last gets its credentials: a program that keeps logging in sends the same each time."""
+        forms = np.flatnonzero(details["form_size"] != NO_FORM)
+        reports = (columns[name][details["row"][forms]].tolist() for name in ("source", "target", "time"))
+        sent = (details[name][forms].tolist() for name in ("form_size", "credentials"))
+        for form, source, target, now, size, credentials in zip(forms.tolist(), *reports, *sent, strict=True):
+            last = self._last_forms.get(pair := f"{source} {target}", now)
+            if last and last[0] == size:
+                credentials = details["credentials"][form] = last[1]
+            self._last_forms.put(pair, (size, credentials), now)
 
     def _names(self, columns: Columns, details: Columns, is_late: np.ndarray) -> Columns:
         """A report with several details goes by its first, so that is the last to be written."""
