@@ -38,11 +38,19 @@ def test_numbers(cells, scale, expected, tmp_path):
         assert not block.numbers("missing").any()
 
 
-@pytest.mark.parametrize("cell", ["", "1x", "65536", "9" * 18, "9" * 19, "9" * 40])
+@pytest.mark.parametrize("cell", ["1x", "65536", "9" * 18, "9" * 19, "9" * 40])
 def test_what_is_no_port_is_refused(cell, tmp_path):
-    for block in both_ways(tmp_path, ["80", cell]) if cell else [Lines.of(b"\n80\n\n", ["last"])]:
+    for block in both_ways(tmp_path, ["80", cell]):
         with pytest.raises(ValueError):
             block.numbers("last", below=1 << 16)
+
+
+def test_a_blank_cell_is_unset(tmp_path):
+    log = tmp_path / "x.log"
+    log.write_text("#fields\tname\tcode\na\t3\nb\t\nc\t0\n")
+    for block in *blocks(log), Records(list(read_log(log))):
+        assert block.numbers("code").tolist() == [3, 0, 0]
+        assert block.is_set("code").tolist() == [True, False, True]
 
 
 def test_texts(tmp_path):

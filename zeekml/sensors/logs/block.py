@@ -17,7 +17,7 @@ from zeekml.site.hosts import on_vlan, vlan_name
 LARGEST = 1 << 53
 
 _AS_NONE: dict[Any, None] = dict.fromkeys((UNSET, EMPTY, ""))
-_AS_ZERO: dict[Any, Any] = dict.fromkeys((UNSET, None), 0)
+_AS_ZERO: dict[Any, Any] = dict.fromkeys((UNSET, "", None), 0)
 _LATEST_SECONDS = 1 << 32
 
 
@@ -31,7 +31,8 @@ class Block(ABC):
         """As the file has them. They are None if it has no such field."""
 
     @abstractmethod
-    def is_set(self, field: str) -> np.ndarray: ...
+    def is_set(self, field: str) -> np.ndarray:
+        """A blank cell is unset too, as other programs export it so."""
 
     @abstractmethod
     def only(self, wanted: np.ndarray) -> "Block":
@@ -97,7 +98,7 @@ class Records(Block):
         return [row.get(field) for row in self._rows]
 
     def is_set(self, field: str) -> np.ndarray:
-        return np.array([row.get(field, UNSET) != UNSET for row in self._rows], bool)
+        return np.array([row.get(field, UNSET) not in (UNSET, "") for row in self._rows], bool)
 
     def only(self, wanted: np.ndarray) -> Block:
         return Records([self._rows[row] for row in np.flatnonzero(wanted).tolist()])

@@ -57,7 +57,7 @@ class Lines(Block):
         if field not in self.fields:
             return np.zeros(self.size, bool)
         ends, lengths = self._spans(field)
-        return (lengths != 1) | (self.data.take(ends - 1) != ord(UNSET))
+        return (lengths > 1) | (lengths == 1) & (self.data.take(ends - 1) != ord(UNSET))
 
     def cells(self, field: str) -> list[Any]:
         if field not in self.fields or not self.size:
@@ -79,7 +79,7 @@ class Lines(Block):
     def _plain_numbers(self, field: str, has_decimals: bool) -> np.ndarray | None:
         """Each cell's digits as one number, so 1.500000 gives 1500000. None if a cell is of any other form."""
         ends, lengths = self._spans(field)
-        if lengths.min() == 0 or lengths.max() > _LONGEST_NUMBER:
+        if lengths.max() > _LONGEST_NUMBER:
             return None
         lengths *= self.is_set(field)
         places = np.arange(lengths.max())
