@@ -135,6 +135,12 @@ def test_a_damaged_log_is_named_and_the_others_are_scanned(damage, message, tmp_
     assert "conn.1.log" in told and message in told
 
 
+@pytest.mark.parametrize("write", [as_tabs, as_json])
+def test_the_rows_before_a_bad_cell_count(write, tmp_path):
+    (tmp_path / "conn.log").write_text(write(sweep_rows()).replace("10.4.7.31", "10.4.7"))
+    assert scanned(tmp_path, tmp_path / "conn.log", status=1) == [(HOST, ["scan"], 30, 30)]
+
+
 @pytest.mark.parametrize("block_bytes", [100, 1 << 20])
 @pytest.mark.parametrize(("sizes", "expected"), [([40], []), ([40, 41, 42], [["bruteforce"]])])
 def test_a_login_that_is_repeated_is_no_guess_wherever_blocks_end(sizes, expected, block_bytes, tmp_path, monkeypatch):

@@ -4,8 +4,10 @@ A row of conn.log is written when its connection ends, so it can come long after
 """
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from zeekml.output.columns import read_time
 from zeekml.output.read import read_log
 from zeekml.sensors.batch import END, MINUTE, WAIT
 from zeekml.sensors.capture.timeline import size_of
+from zeekml.sensors.logs.block import Block
 from zeekml.sensors.logs.conn import Columns, connections_of
 from zeekml.sensors.logs.details import details_of
 from zeekml.sensors.logs.find import CONN, LogFiles
@@ -25,6 +28,8 @@ HOLD = 15 * MINUTE
 """Rows wait this long for earlier ones. A connection that lasts longer counts when its row is read."""
 MAX_HELD = 300_000
 BATCH_SIZE = 32_768
+
+_BAD_CELL = TypeError, ValueError, AttributeError
 
 
 class Stretch(NamedTuple):
@@ -114,10 +119,29 @@ def _first_time(path: Path) -> int:
 
 
 def _read(stream: str, path: Path, on_damage: Callable[[str], object]) -> Iterator[Columns]:
+    convert = connections_of if stream == CONN else partial(details_of, stream)
     try:
         for block in blocks(path):
-            yield connections_of(block) if stream == CONN else details_of(stream, block)
+            try:
+                yield convert(block)
+            except _BAD_CELL:
+                if (sound := _before_bad_cell(block, convert)).size:
+                    yield convert(sound)
+                raise
     except ZeekMLError as error:
         on_damage(f"{error}; the rest of it was not read")
-    except (TypeError, ValueError, AttributeError) as error:
+    except _BAD_CELL as error:
         on_damage(f"{path} is not as Zeek writes {stream}.log: {error}; the rest of it was not read")
+
+
+def _before_bad_cell(block: Block, convert: Callable[[Block], Columns]) -> Block:
+    rows = np.arange(block.size)
+
+    def fails_by(row: int) -> bool:
+        try:
+            convert(block.only(rows <= row))
+        except _BAD_CELL:
+            return True
+        return False
+
+    return block.only(rows < bisect_left(range(block.size), True, key=fails_by))
