@@ -20,7 +20,7 @@ from training.traffic.packets import conversation, exchange, icmp, udp, write_pc
 from zeekml.features.extract import extract
 from zeekml.features.facts import NAMES, fact_table
 from zeekml.features.facts.name import name_facts
-from zeekml.features.protocols import certificate, dns, greetings
+from zeekml.features.protocols import certificate, dns, greetings, http
 from zeekml.features.surroundings import Lookups
 from zeekml.sensors.batch import ICMP, TCP, UDP
 from zeekml.sensors.builtin import tracker
@@ -242,3 +242,18 @@ def test_the_next_message_on_a_connection_is_no_part_of_a_body(tmp_path, first):
     of_first, of_second = facts_of(tmp_path, kept_alive)
     assert of_first == alone
     assert {"body_binary", "answer_opaque"} <= true(of_second)
+
+
+@pytest.mark.parametrize(
+    ("headers", "body"),
+    [
+        (b"Content-Length: 0000000012", b"hello world!"),
+        (b"Content-Length: 2   ", b"ok"),
+        (b"Transfer-Encoding: chunked", b"2\r\nok\r\n0\r\n\r\n"),
+        (b"Content-Length: 0\r\nTransfer-Encoding: chunked", b"2\r\nMZ\r\n0\r\n\r\n"),
+        (b"Content-Length: 5000", b""),
+    ],
+)
+def test_an_answer_has_its_whole_body_and_no_more(headers, body):
+    answer = b"HTTP/1.1 200 OK\r\n" + headers + b"\r\n\r\n" + body
+    assert http.message(answer).body == http.message(answer + b"HTTP/1.1 404 Not Found\r\n\r\n").body == body

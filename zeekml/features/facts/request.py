@@ -6,7 +6,7 @@ from functools import lru_cache
 from zeekml.features.facts.base import Facts
 from zeekml.features.facts.shapes import plain, printable_share, switches, victim_details
 from zeekml.features.name_lists import name_lists
-from zeekml.features.protocols.http import Message
+from zeekml.features.protocols.http import Message, declared_length
 
 _BROWSER = re.compile(rb"Mozilla/[45]\.0 \([^()]{8}")
 _ENGINE = re.compile(rb"MSIE \d+\.0; Windows|Gecko|AppleWebKit/")
@@ -204,7 +204,7 @@ def cookie_facts(cookie: bytes) -> CookieFacts:
 
 def body_facts(request: Message) -> BodyFacts:
     query, body = _method_and_target(request.first_line)[1].partition(b"?")[2], request.body[:512]
-    declared = request.headers.get(b"content-length", b"")
+    declared = declared_length(request.headers)
     kind = request.headers.get(b"content-type", b"").lower()
     if not (query or body or declared or kind):
         return _NO_BODY
@@ -213,7 +213,7 @@ def body_facts(request: Message) -> BodyFacts:
     is_structured = body.lstrip()[:1] in (b"{", b"[", b"<") and not is_binary
     is_form = b"urlencoded" in kind
     return BodyFacts(
-        body_length=int(declared[:9]) if declared.isdigit() else len(body),
+        body_length=len(body) if declared is None else declared,
         body_binary=is_binary,
         body_encoded=bool(_ENCODED.fullmatch(body.rpartition(b"%")[0] if b"%" in body[-2:] else body)),
         body_structured=is_structured,

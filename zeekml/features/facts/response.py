@@ -66,7 +66,7 @@ def response_facts(answer: bytes, program_file: bool, no_extension: bool) -> Res
         status_ok=status == b"200",
         status_missing_page=status == b"404",
         status_redirect=status.startswith(b"3"),
-        answer_empty=headers.get(b"content-length") == b"0",
+        answer_empty=http.declared_length(headers) == 0,
         answer_program=is_program,
         answer_windows_program=is_for_windows,
         answer_java_class=is_program and body.startswith(b"\xca\xfe"),

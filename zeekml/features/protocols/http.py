@@ -12,6 +12,7 @@ _HOST = re.compile(rb"\nhost:[ \t]*(\[[^\]\s]*\]|[^\[:\s]*)[:\s]", re.IGNORECASE
 _FOR_PROXY = re.compile(rb"(?:CONNECT |[A-Z]{3,10} (?i:https?|ftp)://)([^/?#\s]+)[/?#\s]")
 _FORWARDED_FOR = re.compile(rb"\nx-forwarded-for:[ \t]*([][0-9a-f.:]{2,53})[,\s]", re.IGNORECASE)
 _HEAD_END = re.compile(rb"\n\r?\n")
+_LAST_CHUNK = re.compile(rb"(?:^|\n)0\r\n\r\n")
 _HEADER = re.compile(rb"([^:]{1,64}):[ \t]*([^\r]*)\r?")
 
 
@@ -30,11 +31,26 @@ def message(stream: bytes) -> Message:
     head, body = (stream[: end.start() + 1], stream[end.end() :]) if end else (stream, b"")
     first_line, _, lines = head.partition(b"\n")
     headers = _headers(lines)
-    if (declared := headers.get(b"content-length", b"")).isdigit():
-        body = body[: int(declared[:9])]
-    elif START.match(body):
-        body = b""
+    # The answer to HEAD has all the headers of a body that it lacks.
+    is_next_answer = first_line.startswith(b"HTTP/1.") and body.startswith(b"HTTP/1.")
+    body = _own_part(body, headers) if body and not is_next_answer else b""
     return Message(first_line.rstrip(b"\r"), headers, end is not None, body)
+
+
+def _own_part(rest: bytes, headers: Mapping[bytes, bytes]) -> bytes:
+    """Of what follows a head (RFC 9112, section 6.3)."""
+    if b"transfer-encoding" in headers:
+        last = _LAST_CHUNK.search(rest)
+        return rest[: last.end()] if last else rest
+    if (length := declared_length(headers)) is not None:
+        return rest[:length]
+    return b"" if START.match(rest) else rest
+
+
+def declared_length(headers: Mapping[bytes, bytes]) -> int | None:
+    """Some programs pad it with zeros or spaces. Only nine digits count."""
+    digits = headers.get(b"content-length", b"").rstrip()
+    return int(digits.lstrip(b"0")[:9] or 0) if digits.isdigit() else None
 
 
 @lru_cache(1 << 10)
