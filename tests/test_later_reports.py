@@ -151,6 +151,11 @@ def test_chatter_to_a_group_is_not_followed(group, engine, tmp_path):
     assert row["orig_pkts"] == "50"
 
 
+def test_tcp_is_followed_at_any_address(engine, tmp_path):
+    packets = attack_after((0, b"hello"), (1, b"ready"), pause=30, attack=tiny.CLEAR, server=("239.1.2.3", 4444))
+    assert reports_of(tmp_path, packets, engine)[-1][3] == len(packets)
+
+
 def test_a_last_sample_also_tells_the_end(engine, tmp_path):
     packets = attack_after((0, HARMLESS), (1, OK), pause=30)
     others = [(second, udp((CLIENT[0], 2000 + second), SERVER, b"x")) for second in range(60)]

@@ -22,6 +22,7 @@ export {
 const opening_datagrams = 4;
 
 # No detector reads what is sent to these, so such chatter is not followed.
+# TCP cannot go to a group, but anonymised captures give hosts such addresses.
 const groups = set(224.0.0.0/4, 255.255.255.255/32, [ff00::]/8);
 
 const first_marks = FIRST + owned;
@@ -106,7 +107,10 @@ function after_the_wait(c: connection): bool
 
 	catch_up(c);
 
-	if ( c?$zeekml && ! c?$zeekml_later && c$id$resp_h in groups )
+	if ( c?$zeekml
+	    && ! c?$zeekml_later
+	    && c$id$resp_h in groups
+	    && c$id$proto != 6 )
 		delete c$zeekml;
 
 	if ( ! c?$zeekml )
