@@ -1,5 +1,8 @@
 """With the site's memory, what goes on unchanged is seldom told again, and anything new is told at once."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests import small_site as site
@@ -14,7 +17,7 @@ from zeekml.output.rows import CLOSED, Verdicts, sub_keys
 from zeekml.pipeline import Pipeline
 from zeekml.sensors.builtin import tracker
 from zeekml.sensors.capture.files import Capture
-from zeekml.site import told
+from zeekml.site import memory, told
 
 HOST = STAFF[0]
 
@@ -133,6 +136,17 @@ def test_the_oldest_go_beyond_the_limit(run, monkeypatch):
     monkeypatch.setattr(told, "TIDY_EVERY", 1)
     run(daily([0]) + daily([0], STAFF[1], hour=10))
     assert [notice.src for notice in run(daily([1], STAFF[1]) + daily([1], hour=10)).notices] == [HOST]
+
+
+def test_a_locked_file_is_waited_for_once_and_not_for_each_notice(path, monkeypatch):
+    monkeypatch.setattr(memory, "WORKERS_PATIENCE", 0.01)
+    own, statements = memory.Memory(path, must_work=False), []
+    own.store._connection.set_trace_callback(statements.append)
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for _ in range(3):
+            told.ToldFindings(own).add([], 0)
+    assert statements.count("BEGIN IMMEDIATE") == 1
 
 
 @pytest.mark.zeek

@@ -94,6 +94,10 @@ class Memory:
                 self._trouble = str(error)
                 logger.warning("the site's memory is not kept up: %s; trying again every %d s", error, SAVE_SECONDS)
 
+    @property
+    def is_kept_up(self) -> bool:
+        return not self._trouble
+
     def learn(self, activity: Activity) -> None:
         days = activity.time // DAY
         rows, new_bytes = teaching_rows(activity), activity.bytes_sent - activity.bytes_sent_before

@@ -52,6 +52,9 @@ class ToldFindings:
         return 0
 
     def add(self, findings: list[Told], now: int) -> None:
+        """While the file cannot be written, a burst of notices must not wait for it one by one."""
+        if not self._memory.is_kept_up:
+            return
         with self._memory.guarded(), self._memory.store.writing() as file:
             file.executemany(f"INSERT OR REPLACE INTO {self._table} VALUES (?, ?, ?, ?, ?, ?)", findings)
             if self._additions % TIDY_EVERY == 0:
