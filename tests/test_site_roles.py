@@ -103,3 +103,13 @@ def test_a_shared_habit_is_the_same_with_or_without_smb_beside_it(is_told):
         return [packet for host in STAFF[:6] for packet in control(day, host)]
 
     assert not is_told(usual, smb(at(3, 5) - 9, FILES, STAFF[0]) + control(3, STAFF[0]))
+
+
+def test_a_slip_in_the_morning_excuses_no_burst_of_guesses(is_told):
+    burst = [packet for n in range(100) for packet in ssh(at(3, 9) + n / 5, FILES, MANAGER)]
+    assert is_told(lambda day: one_by_one(day, [FILES]), ssh(at(3, 7), FILES, MANAGER) + burst)
+
+
+def test_a_usual_round_excuses_no_burst_to_strangers(is_told):
+    burst = [packet for n in range(40) for packet in sessions(at(3, 11) + n / 2, MANAGER, [f"10.1.30.{n + 1}"])]
+    assert is_told(lambda day: one_by_one(day, STAFF[:5]), one_by_one(3, STAFF[:4]) + burst)

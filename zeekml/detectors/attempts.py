@@ -17,6 +17,7 @@ MAX_SEEN = 256
 MAX_EXAMPLES = 16
 REMIND = 30 * SECOND
 """An attack that goes on is signalled again this often, so that its incident goes on counting."""
+SURGE = 3
 OVER = HOUR
 """After such a pause its incident has closed, and it has to earn another."""
 
@@ -73,6 +74,10 @@ class Attempts(msgspec.Struct, gc=False):
         self.examples.append(attempt)
         del self.examples[:-MAX_EXAMPLES]
         return self.score >= limit and (not self.signalled or attempt.time - self.signalled >= REMIND)
+
+    def has_surged(self) -> bool:
+        """Since the last signal. The site may have excused that for being about a few, and a burst is soon over."""
+        return self.failures >= SURGE * self.failures_signalled > 0
 
     def signal(self, label: str, facts: dict[str, str | int | float], **fields: Any) -> Signal:
         """Its facts also have ``failures``, and how long they ``took``."""

@@ -171,7 +171,7 @@ class GuessingDetector(Behaviour):
     def _fail(
         self, attempts: Attempts, attempt: Attempt, weight: float, how: str, count: int = 1, client: str | None = None
     ) -> None:
-        if not attempts.fail(attempt, weight, LIMIT, count):
+        if not (attempts.fail(attempt, weight, LIMIT, count) or (attempts.score >= LIMIT and attempts.has_surged())):
             return
         signal = attempts.signal(GUESSING, {"how": how}, client=client)
         networks = self.context.settings.networks

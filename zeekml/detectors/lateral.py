@@ -108,7 +108,7 @@ class LateralDetector(Behaviour):
         is_new = reached.is_new(attempt.target)
         is_new_session = attempt.port in _SESSION_PORTS and reached.is_new(f"{attempt.target} session")
         weight = SHARING * is_new + (1 - SHARING) * is_new_session
-        if weight and reached.fail(attempt, weight, HOSTS, count=is_new):
+        if weight and (reached.fail(attempt, weight, HOSTS, count=is_new) or reached.has_surged()):
             ports = sorted({f"{each.port}/tcp" for each in reached.examples})
             self.report(reached.signal(LATERAL, {}, ports=tuple(ports)))
 
