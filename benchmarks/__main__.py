@@ -28,6 +28,7 @@ from zeekml.settings import Options
 from zeekml.worker.scorer import Scorer
 
 TINY = Path(__file__).parent.parent / "examples" / "office.pcap"
+ZEEK_RUNS = 5
 NFSTREAM = (
     "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, "
     "n_dissections=0, n_meters=1))"
@@ -44,10 +45,13 @@ def zeek_cost(capture: Path) -> str:
         elsewhere = Path(folder, "worker")
         elsewhere.write_text(f'#!/bin/sh\nexec taskset -c {CORES[-1]} {sys.executable} -m zeekml "$@"\n')
         elsewhere.chmod(0o755)
-        plain, loaded = together(
-            ["zeek", "-Cr", capture], ["zeek", "-Cr", capture, SCRIPTS, f"ZeekML::command={elsewhere}"]
-        )
-    return f"Zeek's CPU time with zeekml: {loaded.cpu / plain.cpu:.2f}x ({loaded.cpu:.1f} s against {plain.cpu:.1f} s)"
+        command = ["zeek", "-Cr", capture]
+        runs = [together(command, [*command, SCRIPTS, f"ZeekML::command={elsewhere}"]) for _ in range(ZEEK_RUNS)]
+    ratios = [loaded.cpu / plain.cpu for plain, loaded in runs]
+    return (
+        f"Zeek's CPU time with zeekml: {np.median(ratios):.2f}x, from {min(ratios):.2f} to {max(ratios):.2f} "
+        f"(without: {runs[0][0].cpu:.1f} s)"
+    )
 
 
 def messages_from_zeek(capture: Path) -> list[bytes]:

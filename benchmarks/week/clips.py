@@ -15,6 +15,7 @@ from zeekml.sensors.builtin import tracker
 from zeekml.sensors.capture.files import Capture
 from zeekml.sensors.headers import Bytes
 
+MOST_REPORTS = 2048
 COLUMNS = ("ports", "protocols", "starts", "reported", "marks", "totals", "totals_before", "latest", "packet_counts")
 """Those of a ``Batch`` that a clip has under the same name."""
 REPORT = np.dtype(
@@ -86,7 +87,7 @@ class Library:
         self.samples = [Sample(b"", b"")]
 
     def read(self, path: Path) -> Clip:
-        """The IPv4 connections of the capture's first batch, which has up to 2,048 reports."""
+        """The IPv4 connections among the capture's first reports."""
         batch = next(tracker.batches(Capture(path)))
         clip = np.zeros(len(batch), REPORT)
         for name in COLUMNS:
@@ -94,7 +95,8 @@ class Library:
         clip["connection"] = [int(uid[1:]) for uid in batch.uids]
         clip["hosts"] = np.reshape([0 if ":" in host else number(host) for host in batch.hosts], (-1, 2))
         clip["sample"] = len(self.samples) + np.arange(len(batch))
-        self.samples += _samples(batch, clip)
+        self.samples += _samples(batch, clip)[:MOST_REPORTS]
+        clip = clip[:MOST_REPORTS]
         return only(clip, clip["connection"][clip["hosts"].all(axis=1)])
 
     def make(self, packets: Iterable[Packet]) -> Clip:

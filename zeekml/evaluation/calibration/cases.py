@@ -116,7 +116,7 @@ class Case:
     def _is_explained(self) -> bool:
         """Whether the evidence at hand is all that made the incident what it is."""
         is_whole = set(self.row.detectors) <= {each.signal.detector for each in self.evidence}
-        # A second detector that had counted would have made it high.
+        # A second detector with enough for a notice of its own would have made it high.
         others_did_not_count = self.row.severity == MEDIUM and self.row.detectors[0] == SESSION
         is_as_severe = SEVERITIES.index(self._as_it_was) >= SEVERITIES.index(self.row.severity)
         return is_as_severe and (is_whole or others_did_not_count)
