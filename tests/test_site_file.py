@@ -22,7 +22,7 @@ from zeekml.sensors.capture.files import Capture
 from zeekml.site import memory as limits
 from zeekml.site.memory import Memory
 
-RELEASED = Path(__file__).parent / "released" / "site-1.sql"
+RELEASED = Path(__file__).parent / "released"
 
 
 def teach(path, packets, memory=None):
@@ -116,15 +116,17 @@ def test_a_file_that_is_not_ours_to_read_is_left_alone(change, cause, path, capl
     assert path.read_bytes() == before and caplog.text.count(cause) == 1
 
 
-def test_format_1_is_upgraded_and_keeps_what_it_has(path, capsys):
+@pytest.mark.parametrize(("version", "told"), [(1, 0), (2, 1)])
+def test_a_file_of_each_format_opens_and_keeps_what_it_has(version, told, path, capsys):
     with closing(sqlite3.connect(path)) as file:
-        file.executescript(RELEASED.read_text())
+        file.executescript((RELEASED / f"site-{version}.sql").read_text())
     assert cli("site", "show", "--site", path) == 0
     assert f"{site.MANAGER}  management server" in capsys.readouterr().out
     Memory(fresh := path.with_name("fresh.sqlite")).store.close()
     for query in ("PRAGMA user_version", "SELECT name, sql FROM sqlite_master ORDER BY name"):
         assert read(path, query) == read(fresh, query)
-    assert read(path, "SELECT count(*) FROM uses UNION ALL SELECT count(*) FROM notices") == [(11,), (1,)]
+    counts = [read(path, f"SELECT count(*) FROM {table}")[0][0] for table in ("uses", "notices", "told")]
+    assert counts == [11, 1, told]
 
 
 def test_what_could_not_be_written_is_written_once_there_is_room(path, caplog):
