@@ -148,3 +148,10 @@ def test_beats_count_when_one_sensor_of_two_lags(tmp_path):
     pipeline.process(replace(ahead, clock=0))
     late = replace(behind, uids=[f"late{uid}" for uid in behind.uids])
     assert told(pipeline.process(late).notices) == only("beacon")
+
+
+@pytest.mark.parametrize(("name", "notices"), [("co.nz", 0), ("amberlanternfield.co.nz", 1)])
+def test_polling_an_ending_that_nobody_can_have_is_no_check_in(name, notices, tmp_path):
+    turns = messages.lookup(Random(0), name, answers=[bytes([45, 1, 1, 1])])
+    polls = [packet for n in range(40) for packet in exchange(1800 * n, (HOST, 30_000 + n), ("10.0.0.53", 53), turns)]
+    assert len(outcome_of(tmp_path, polls).notices) == notices

@@ -1,5 +1,6 @@
 """Sends the web connections of some workstations through the site's proxy."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,7 @@ from zeekml.features.extract import extract
 from zeekml.sensors.batch import END, SECOND, TCP
 
 PORT = 3128
+_REQUEST = re.compile(rb"[A-Z]{3,10} /")
 _NEARBY = Route(round_trip=0.001)
 _LONGEST_TURNS = 8
 
@@ -60,7 +62,12 @@ def _legs(web: Clip, proxy: int, library: Library) -> Iterator[tuple[int, list[P
             request = b"CONNECT %s:443 HTTP/1.1\r\nHost: %s:443\r\nProxy-Connection: keep-alive\r\n\r\n" % (name, name)
             turns = [(0, request), (1, b"HTTP/1.1 200 Connection established\r\n\r\n"), *turns]
         else:
-            turns[0] = 0, turns[0][1].replace(b" /", b" http://%s/" % name, 1)
+            turns = [(side, _for_proxy(text, name)) for side, text in turns]
         ends = ("10.0.0.1", 40000 + report), (clips.dotted(proxy), PORT)
         start = max(int(web["starts"][report]), 0) / SECOND
         yield int(web["connection"][report]), conversation(start, *ends, turns, _NEARBY)
+
+
+def _for_proxy(text: bytes, server: bytes) -> bytes:
+    """Each request of a connection to a proxy names its server."""
+    return text.replace(b" /", b" http://%s/" % server, 1) if _REQUEST.match(text) else text

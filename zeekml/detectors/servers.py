@@ -68,6 +68,8 @@ def kind_of_name(name: str) -> str:
         return DYNAMIC
     if facts.rank == POPULAR:
         return WELL_KNOWN
+    if registered_domain(name, any_ending=True) is None:
+        return KNOWN  # An ending such as co.nz, which lists leave out as nobody can have it.
     return RENTED if facts.rented else KNOWN if facts.rank == LISTED else UNKNOWN
 
 
