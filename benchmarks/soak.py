@@ -29,7 +29,7 @@ def traffic(count: int, zeek: int) -> Iterator[Packet]:
         )
         yield number / 5000, tcp(*ends, SYN, number) if number % 10 else udp(*ends, b"reading %d" % number)
         if (number + 1) % (count // 10) == 0:
-            # The worker is two processes: one that scores, and one that replaces it if it hangs.
+            # The worker is two processes: one that scores, and one that ends it if it hangs.
             pids = subprocess.check_output(["pgrep", "-f", f"name zeekml-{zeek}-"]).split()
             worker = sum(megabytes(int(pid)) for pid in pids)
             print(f"{number + 1:>12,} connections: Zeek {megabytes(zeek)} MB, worker {worker} MB", flush=True)
