@@ -1,6 +1,5 @@
 """How a host is named: by its address and, where Zeek keys connections by VLAN, by that too, as in ``10.0.0.5%7``."""
 
-import re
 import socket
 from functools import lru_cache
 
@@ -12,7 +11,6 @@ HOST_BYTES = "S56"
 USUAL_BROADCAST = ".255"
 """How the broadcast address of most networks ends."""
 
-_MULTICAST = re.compile(r"(?:22[4-9]|23\d)\.|ff[\da-f]{2}:")
 _MIXERS = np.array([
     0x18FE15592F89545F, 0x6E2D4CEBB0439981, 0x349D6687B744A5F7, 0x16FAED87B1CAFACF,
     0x58E948133F43BDA7, 0x4AB2A22AC4CDADE5, 0x600B6E48985674AF,
@@ -58,7 +56,7 @@ def identities(hosts: np.ndarray) -> np.ndarray:
 def is_group(host: str) -> bool:
     """Multicast, or what is the broadcast address of most networks."""
     address = address_of(host)
-    return address.endswith(USUAL_BROADCAST) or bool(_MULTICAST.match(address))
+    return address.endswith(USUAL_BROADCAST) or is_surely_group(packed(address))
 
 
 def is_surely_group(address: bytes) -> bool:
